@@ -1,4 +1,4 @@
-//! Things and their fields, seen as InfluxDB's series.
+//! Maps things and their stored fields to InfluxDB's series.
 
 use formats::lines::{POLICY_TAG, SeriesName, Tags};
 use series::Value;
@@ -12,37 +12,41 @@ use telemetry::{ThingFilter, ThingSet};
 
 use crate::condition::{Condition, Lookup};
 
+/// An InfluxDB series: a measurement and a set of tags.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Series {
     pub measurement: String,
     pub tags: Tags,
 }
 
-/// A tag whose key is taken by another value goes under `KEY_1`, so that no two series become one.
+/// Adds a tag, unless its value is empty. If the key already has another value, the tag is added
+/// as `KEY_1`, `KEY_2` and so on, so that two different series never get the same tags.
 fn add_tag(tags: &mut Tags, key: &str, value: &str) {
-    let mut keys = (0..).map(|count| {
-        if count == 0 {
-            key.to_owned()
-        } else {
-            format!("{key}_{count}")
-        }
-    });
-    let free = keys.find(|key| tags.get(key).is_none_or(|taken| taken == value));
-    tags.extend(
-        free.filter(|_| !value.is_empty())
-            .map(|key| (key, value.to_owned())),
-    );
+    if value.is_empty() {
+        return;
+    }
+    let mut free_key = key.to_owned();
+    let mut suffix = 0;
+    while tags.get(&free_key).is_some_and(|taken| taken != value) {
+        suffix += 1;
+        free_key = format!("{key}_{suffix}");
+    }
+    tags.insert(free_key, value.to_owned());
 }
 
-/// The tags that all series of a thing have. Its `thing` is as line protocol wrote it, if that was no valid name.
+/// The tags that all series of a thing share: `thing` and the thing's labels.
+///
+/// If line protocol sent a name that had to be sanitized, the tag `thing` has the name as sent.
 pub fn tags_of(thing: &Thing) -> Tags {
-    let written = thing
+    let sent_name = thing
         .labels
         .get("thing")
-        .filter(|written| Name::sanitize(written) == thing.thing);
+        .filter(|sent_name| Name::sanitize(sent_name) == thing.thing);
     let mut tags = Tags::from([(
         "thing".to_owned(),
-        written.cloned().unwrap_or_else(|| thing.thing.to_string()),
+        sent_name
+            .cloned()
+            .unwrap_or_else(|| thing.thing.to_string()),
     )]);
     thing
         .labels
@@ -52,21 +56,23 @@ pub fn tags_of(thing: &Thing) -> Tags {
 }
 
 impl Series {
-    /// The series and the field that a stored field's name stands for.
+    /// Splits a stored field name into its series and its InfluxDB field name.
     pub fn of(stored: &str, thing_tags: &Tags) -> (Self, String) {
         let SeriesName {
             measurement,
             field,
-            tags: own,
+            tags: field_tags,
         } = SeriesName::of(stored);
         let mut tags = thing_tags.clone();
-        own.iter()
+        field_tags
+            .iter()
             .filter(|(key, _)| *key != POLICY_TAG)
             .for_each(|(key, value)| add_tag(&mut tags, key, value));
         (Self { measurement, tags }, field)
     }
 
-    /// `None` if that depends on a field that `field` does not know. A tag that the series lacks is empty.
+    /// Whether the series meets the condition. `None` if the answer depends on a field that the
+    /// lookup does not know. A missing tag counts as empty text.
     pub fn matches(&self, condition: &Condition, field: Lookup<'_>) -> Option<bool> {
         condition.evaluate(
             &|key| Some(Value::Text(self.tags.get(key).cloned().unwrap_or_default())),
@@ -75,7 +81,9 @@ impl Series {
     }
 }
 
-/// The things that may have a series that meets the condition. Only their names and labels can tell without a read.
+/// The things that may have a series that meets the condition, and warnings for the user.
+///
+/// Only names and labels rule a thing out here, because its other tags are in its readings.
 pub async fn things(
     access: &Access<ReadReadings>,
     condition: &Condition,
@@ -97,7 +105,7 @@ pub async fn things(
             )
             .await?
         }
-        (None, Some(own)) => metrics::thing_access(access, own)
+        (None, Some(own_thing)) => metrics::thing_access(access, own_thing)
             .await?
             .into_readings()
             .into(),
@@ -105,7 +113,7 @@ pub async fn things(
     };
     let (mut things, warnings) = thing_set.into_parts();
     things.retain(|thing| {
-        // Past the time allowed all stay, and the read that follows fails for it.
+        // Once the budget is spent, keep every thing. The read that follows then fails.
         let tags = tags_of(thing.thing());
         thing.is_budget_spent()
             || condition.evaluate(&|key| tags.get(key).cloned().map(Value::Text), &|_| None)

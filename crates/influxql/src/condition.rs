@@ -1,4 +1,4 @@
-//! `WHERE`, taken apart into a range of time and a test of tags and fields.
+//! Splits a `WHERE` clause into a time range and predicates on tags and fields.
 
 use std::collections::BTreeSet;
 
@@ -10,31 +10,34 @@ use series::{
 
 use crate::syntax::{Cast, Comparison, Expr, NameMatcher, Nanos, Operator};
 
-/// The compiled bytes of the regular expressions on fields, times the bytes of one text.
-const MAX_MATCHING: usize = 1 << 30;
+/// Limits the compiled bytes of all regular expressions on fields, multiplied by the bytes of one
+/// text value. Matching takes time in proportion to that product.
+const MAX_REGEX_COST: usize = 1 << 30;
 
-/// A value by its name, or `None` if that is not known yet.
+/// Looks up a tag or a field by name. Returns `None` if the value is not known yet.
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<Value>;
 
+/// A checked `WHERE` clause.
 pub struct Condition {
     pub range: Range,
-    /// All must hold. Each name in them is cast to a tag or a field.
-    tests: Vec<Expr>,
-    /// The fields that the tests read.
+    /// All predicates must be true. Every name in them has a cast to a tag or a field.
+    predicates: Vec<Expr>,
+    /// The fields that the predicates read.
     pub fields: BTreeSet<String>,
-    /// Names without a cast that were taken for tags, since they are compared with text.
+    /// Names without a cast that are assumed to be tags, because they are compared with text.
     pub assumed_tags: BTreeSet<String>,
     /// The compiled size of the regular expressions on fields.
-    matching: usize,
+    regex_bytes: usize,
 }
 
-/// What a statement's times are relative to.
+/// The current time and the time zone, which resolve `now()` and local times in a statement.
 pub struct TimeContext<'a> {
     pub now: Timestamp,
     pub zone: &'a Zone,
 }
 
 impl TimeContext<'_> {
+    /// Evaluates a time expression such as `now() - 6h`.
     pub fn instant(&self, expr: &Expr) -> Result<Nanos, String> {
         let nanos = match expr {
             Expr::Duration(nanos) | Expr::Constant(Value::Number(Number::Int(nanos))) => {
@@ -59,48 +62,50 @@ impl TimeContext<'_> {
             }
             _ => None,
         };
-        let advice = "a time is now(), a number with a unit such as 1767225600000ms, or RFC 3339 in single quotes";
-        Ok(from_nanos(nanos.ok_or(advice)?).as_nanosecond())
+        let expected = "a time is now(), a number with a unit such as 1767225600000ms, or RFC 3339 in single quotes";
+        Ok(from_nanos(nanos.ok_or(expected)?).as_nanosecond())
     }
 }
 
 impl Condition {
-    /// `known_fields` are fields wherever they stand without a cast.
+    /// A name in `known_fields` that has no cast is a field, even where it is compared with text.
     pub fn new(
         expr: Option<&Expr>,
-        clock: &TimeContext<'_>,
+        time_context: &TimeContext<'_>,
         known_fields: &BTreeSet<String>,
     ) -> Result<Self, String> {
-        let (tests, fields, doubtful) = Default::default();
         let mut condition = Self {
             range: Range::ALL,
-            tests,
-            fields,
-            assumed_tags: doubtful,
-            matching: 0,
+            predicates: Vec::new(),
+            fields: BTreeSet::new(),
+            assumed_tags: BTreeSet::new(),
+            regex_bytes: 0,
         };
-        let mut left = Vec::from_iter(expr.cloned());
-        while let Some(expr) = left.pop() {
+        let mut pending = Vec::from_iter(expr.cloned());
+        while let Some(expr) = pending.pop() {
             match expr {
-                Expr::All(parts) => left.extend(parts),
-                Expr::Compare(relation, sides) if sides[0].is_time() => {
-                    condition.bound(relation, clock.instant(&sides[1])?)?
+                Expr::And(parts) => pending.extend(parts),
+                Expr::Compare(comparison, sides) if sides[0].is_time() => {
+                    condition.narrow_range(comparison, time_context.instant(&sides[1])?)?
                 }
-                Expr::Compare(relation, sides) if sides[1].is_time() => {
-                    condition.bound(relation.mirrored(), clock.instant(&sides[0])?)?;
+                Expr::Compare(comparison, sides) if sides[1].is_time() => {
+                    condition
+                        .narrow_range(comparison.mirrored(), time_context.instant(&sides[0])?)?;
                 }
-                mut test => {
-                    condition.settle_test(&mut test, known_fields)?;
-                    condition.tests.push(test);
+                mut predicate => {
+                    condition.resolve_predicate(&mut predicate, known_fields)?;
+                    condition.predicates.push(predicate);
                 }
             }
         }
         Ok(condition)
     }
 
-    fn bound(&mut self, relation: Comparison, at: Nanos) -> Result<(), String> {
-        let (range, at, after) = (self.range, from_nanos(at), from_nanos(at + 1));
-        self.range = match relation {
+    fn narrow_range(&mut self, comparison: Comparison, at: Nanos) -> Result<(), String> {
+        let range = self.range;
+        let after = from_nanos(at + 1);
+        let at = from_nanos(at);
+        self.range = match comparison {
             Comparison::Equal => range.since(at).before(after),
             Comparison::Less => range.before(at),
             Comparison::AtMost => range.before(after),
@@ -115,44 +120,49 @@ impl Condition {
         Ok(())
     }
 
-    fn settle_test(&mut self, test: &mut Expr, known: &BTreeSet<String>) -> Result<(), String> {
-        match test {
-            Expr::All(parts) | Expr::Any(parts) => parts
+    /// Checks that a predicate is supported, and casts each name in it to a tag or a field.
+    fn resolve_predicate(
+        &mut self,
+        predicate: &mut Expr,
+        known_fields: &BTreeSet<String>,
+    ) -> Result<(), String> {
+        match predicate {
+            Expr::And(parts) | Expr::Or(parts) => parts
                 .iter_mut()
-                .try_for_each(|part| self.settle_test(part, known)),
+                .try_for_each(|part| self.resolve_predicate(part, known_fields)),
             Expr::Constant(Value::Bool(_)) => Ok(()),
             Expr::Compare(Comparison::Matches | Comparison::Mismatches, sides) => {
-                let [subject, Expr::Names(NameMatcher::Like(pattern), _)] = &mut **sides else {
+                let [subject, Expr::Names(NameMatcher::Regex(pattern), _)] = &mut **sides else {
                     return Err("=~ and !~ take a regular expression, such as /^a/".into());
                 };
-                self.settle_value(subject, true, known)?;
+                self.resolve_operand(subject, true, known_fields)?;
                 if !matches!(subject, Expr::Names(_, Cast::Tag)) {
                     if pattern.is_large {
                         return Err(
                             "so large a regular expression is supported only on tags".into()
                         );
                     }
-                    self.matching += pattern.size;
+                    self.regex_bytes += pattern.size;
                 }
                 Ok(())
             }
             Expr::Compare(_, sides) => {
-                let is_textual = sides
+                let is_compared_with_text = sides
                     .iter()
                     .any(|side| matches!(side, Expr::Constant(Value::Text(_))));
-                sides
-                    .iter_mut()
-                    .try_for_each(|side| self.settle_value(side, is_textual, known))
+                sides.iter_mut().try_for_each(|side| {
+                    self.resolve_operand(side, is_compared_with_text, known_fields)
+                })
             }
             _ => Err("a condition is a comparison, such as \"host\" = 'a'".into()),
         }
     }
 
-    fn settle_value(
+    fn resolve_operand(
         &mut self,
         expr: &mut Expr,
-        is_textual: bool,
-        known: &BTreeSet<String>,
+        is_compared_with_text: bool,
+        known_fields: &BTreeSet<String>,
     ) -> Result<(), String> {
         match expr {
             time if time.is_time() => {
@@ -160,20 +170,20 @@ impl Condition {
                     "a condition on time inside OR or in arithmetic is not supported".into(),
                 );
             }
-            Expr::Constant(_) | Expr::Names(NameMatcher::One(_), Cast::Tag) => {}
-            Expr::Names(NameMatcher::One(name), cast @ Cast::Any)
-                if is_textual && !known.contains(name) =>
+            Expr::Constant(_) | Expr::Names(NameMatcher::Exact(_), Cast::Tag) => {}
+            Expr::Names(NameMatcher::Exact(name), cast @ Cast::Any)
+                if is_compared_with_text && !known_fields.contains(name) =>
             {
                 *cast = Cast::Tag;
                 self.assumed_tags.insert(name.clone());
             }
-            Expr::Names(NameMatcher::One(name), cast) => {
+            Expr::Names(NameMatcher::Exact(name), cast) => {
                 *cast = Cast::Field;
                 self.fields.insert(name.clone());
             }
             Expr::Math(_, sides) => sides
                 .iter_mut()
-                .try_for_each(|side| self.settle_value(side, false, known))?,
+                .try_for_each(|side| self.resolve_operand(side, false, known_fields))?,
             Expr::Call(name, _) => {
                 return Err(format!(
                     "the function {} is not supported in a condition",
@@ -189,26 +199,27 @@ impl Condition {
         Ok(())
     }
 
-    /// Whether its regular expressions would take too long over this value.
+    /// Whether the condition's regular expressions would take too long on this value of `field`.
     pub fn is_too_long(&self, field: &str, value: &Value) -> bool {
-        matches!(value, Value::Text(text) if text.len() * self.matching > MAX_MATCHING)
+        matches!(value, Value::Text(text) if text.len() * self.regex_bytes > MAX_REGEX_COST)
             && self.fields.contains(field)
     }
 
-    /// `None` if that depends on a value that is not known yet.
+    /// Whether the predicates are true. `None` if the answer depends on a value that is not known
+    /// yet.
     pub fn evaluate(&self, tag: Lookup<'_>, field: Lookup<'_>) -> Option<bool> {
-        settled_by(false, &self.tests, tag, field)
+        evaluate_parts(false, &self.predicates, tag, field)
     }
 
-    /// The values of which `thing` must have one, if the condition says so outright.
+    /// The only things that can match, if the condition has `thing = 'a'` or an `OR` of such terms.
     pub fn things(&self) -> Option<Vec<&str>> {
-        self.tests.iter().find_map(named_things)
+        self.predicates.iter().find_map(named_things)
     }
 }
 
-fn named_things(test: &Expr) -> Option<Vec<&str>> {
-    match test {
-        Expr::Any(parts) => parts
+fn named_things(predicate: &Expr) -> Option<Vec<&str>> {
+    match predicate {
+        Expr::Or(parts) => parts
             .iter()
             .map(named_things)
             .collect::<Option<Vec<_>>>()
@@ -224,41 +235,49 @@ fn named_things(test: &Expr) -> Option<Vec<&str>> {
     }
 }
 
-/// One part that comes to `decisive` settles them all.
-fn settled_by(decisive: bool, parts: &[Expr], tag: Lookup<'_>, field: Lookup<'_>) -> Option<bool> {
-    let mut all = Some(!decisive);
+/// Evaluates `AND` or `OR` in three-valued logic. One part that equals `decisive` decides the
+/// result, so `decisive` is false for `AND` and true for `OR`.
+fn evaluate_parts(
+    decisive: bool,
+    parts: &[Expr],
+    tag: Lookup<'_>,
+    field: Lookup<'_>,
+) -> Option<bool> {
+    let mut outcome = Some(!decisive);
     for part in parts {
-        match test(part, tag, field) {
+        match evaluate_predicate(part, tag, field) {
             Some(result) if result == decisive => return Some(decisive),
             Some(_) => {}
-            None => all = None,
+            None => outcome = None,
         }
     }
-    all
+    outcome
 }
 
-fn test(expr: &Expr, tag: Lookup<'_>, field: Lookup<'_>) -> Option<bool> {
+fn evaluate_predicate(expr: &Expr, tag: Lookup<'_>, field: Lookup<'_>) -> Option<bool> {
     match expr {
-        Expr::All(parts) => settled_by(false, parts, tag, field),
-        Expr::Any(parts) => settled_by(true, parts, tag, field),
-        Expr::Compare(relation, sides) => Some(match (value(&sides[0], tag, field)?, &sides[1]) {
-            (Value::Text(text), Expr::Names(like @ NameMatcher::Like(_), _)) => {
-                like.matches(&text) == (*relation == Comparison::Matches)
-            }
-            (left, right) => relation.evaluate(&left, &value(right, tag, field)?),
-        }),
-        other => Some(value(other, tag, field)? == Value::Bool(true)),
+        Expr::And(parts) => evaluate_parts(false, parts, tag, field),
+        Expr::Or(parts) => evaluate_parts(true, parts, tag, field),
+        Expr::Compare(comparison, sides) => Some(
+            match (evaluate_operand(&sides[0], tag, field)?, &sides[1]) {
+                (Value::Text(text), Expr::Names(pattern @ NameMatcher::Regex(_), _)) => {
+                    pattern.matches(&text) == (*comparison == Comparison::Matches)
+                }
+                (left, right) => comparison.evaluate(&left, &evaluate_operand(right, tag, field)?),
+            },
+        ),
+        other => Some(evaluate_operand(other, tag, field)? == Value::Bool(true)),
     }
 }
 
-fn value(expr: &Expr, tag: Lookup<'_>, field: Lookup<'_>) -> Option<Value> {
+fn evaluate_operand(expr: &Expr, tag: Lookup<'_>, field: Lookup<'_>) -> Option<Value> {
     match expr {
         Expr::Constant(value) => Some(value.clone()),
-        Expr::Names(NameMatcher::One(name), Cast::Tag) => tag(name),
-        Expr::Names(NameMatcher::One(name), _) => field(name),
+        Expr::Names(NameMatcher::Exact(name), Cast::Tag) => tag(name),
+        Expr::Names(NameMatcher::Exact(name), _) => field(name),
         Expr::Math(operator, sides) => Some(operator.apply(
-            &value(&sides[0], tag, field)?,
-            &value(&sides[1], tag, field)?,
+            &evaluate_operand(&sides[0], tag, field)?,
+            &evaluate_operand(&sides[1], tag, field)?,
         )),
         _ => Some(Value::Null),
     }

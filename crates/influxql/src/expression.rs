@@ -1,4 +1,5 @@
-//! Parses expressions, within bounds that keep every later walk over them shallow.
+//! Parses expressions. Their depth is limited, so that recursion over them cannot overflow the
+//! stack.
 
 use std::collections::BTreeMap;
 
@@ -11,9 +12,11 @@ use crate::{
 };
 
 const MAX_DEPTH: usize = 48;
+/// Each use of a parameter copies its value. This limits the total size of the copies.
+const MAX_PARAMETER_BYTES: usize = 1 << 20;
 
-/// Longest first, where one begins as another does.
-const RELATIONS: [(&str, Comparison); 9] = [
+/// A symbol comes before any shorter symbol that it starts with.
+const COMPARISONS: [(&str, Comparison); 9] = [
     ("=~", Comparison::Matches),
     ("!~", Comparison::Mismatches),
     ("!=", Comparison::Unequal),
@@ -24,7 +27,7 @@ const RELATIONS: [(&str, Comparison); 9] = [
     ("<", Comparison::Less),
     (">", Comparison::Greater),
 ];
-/// Those that bind least come first.
+/// The arithmetic operators by precedence, lowest first.
 const OPERATORS: [[(&str, Operator); 4]; 2] = [
     [
         ("+", Operator::Add),
@@ -40,53 +43,54 @@ const OPERATORS: [[(&str, Operator); 4]; 2] = [
     ],
 ];
 
+/// A recursive descent parser. Its methods for whole statements are in [`crate::statement`].
 pub struct Parser<'a> {
     pub scanner: Scanner<'a>,
-    /// The values of `$names`.
-    bound: BTreeMap<String, Value>,
-    /// What is left for the copies of those values.
-    room: usize,
+    /// The values of the bound parameters, which a query writes as `$name`.
+    parameters: BTreeMap<String, Value>,
+    parameter_bytes_left: usize,
     depth: usize,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str, params: Option<&str>) -> Parsed<Self> {
         let params = serde_json::from_str::<&RawValue>(params.unwrap_or("{}")).ok();
-        let Some(Ok(Value::Map(bound))) = params.map(formats::json::parse_exact) else {
+        let Some(Ok(Value::Map(parameters))) = params.map(formats::json::parse_exact) else {
             return Err("`params` is not a JSON object".into());
         };
         Ok(Self {
             scanner: Scanner::new(text),
-            bound,
-            room: 1 << 20,
+            parameters,
+            parameter_bytes_left: MAX_PARAMETER_BYTES,
             depth: 0,
         })
     }
 
-    /// One or more, with commas between them.
-    pub fn list<T>(&mut self, one: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
-        let mut all = vec![one(self)?];
+    /// Parses one or more items separated by commas.
+    pub fn list<T>(&mut self, parse_item: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut items = vec![parse_item(self)?];
         while self.scanner.take_symbol(",") {
-            all.push(one(self)?);
+            items.push(parse_item(self)?);
         }
-        Ok(all)
+        Ok(items)
     }
 
     pub fn expression(&mut self) -> Parsed<Expr> {
-        self.joined("OR", Expr::Any, |parser| {
-            parser.joined("AND", Expr::All, Self::comparison)
+        self.joined("OR", Expr::Or, |parser| {
+            parser.joined("AND", Expr::And, Self::comparison)
         })
     }
 
+    /// Parses parts separated by `keyword`, and combines them with `join` if there are several.
     fn joined(
         &mut self,
-        word: &str,
+        keyword: &str,
         join: fn(Vec<Expr>) -> Expr,
-        part: fn(&mut Self) -> Parsed<Expr>,
+        parse_part: fn(&mut Self) -> Parsed<Expr>,
     ) -> Parsed<Expr> {
-        let mut parts = vec![part(self)?];
-        while self.scanner.take_keywords(word) {
-            parts.push(part(self)?);
+        let mut parts = vec![parse_part(self)?];
+        while self.scanner.take_keywords(keyword) {
+            parts.push(parse_part(self)?);
         }
         Ok(if parts.len() == 1 {
             parts.remove(0)
@@ -97,19 +101,17 @@ impl<'a> Parser<'a> {
 
     fn comparison(&mut self) -> Parsed<Expr> {
         let left = self.arithmetic(0)?;
-        Ok(
-            match RELATIONS
-                .into_iter()
-                .find(|(mark, _)| self.scanner.take_symbol(mark))
-            {
-                Some((_, relation)) => {
-                    Expr::Compare(relation, Box::new([left, self.arithmetic(0)?]))
-                }
-                None => left,
-            },
-        )
+        let found = COMPARISONS
+            .into_iter()
+            .find(|(symbol, _)| self.scanner.take_symbol(symbol));
+        let Some((_, comparison)) = found else {
+            return Ok(left);
+        };
+        let right = self.arithmetic(0)?;
+        Ok(Expr::Compare(comparison, Box::new([left, right])))
     }
 
+    /// Counts one more level of nesting. The caller restores `depth`.
     fn descend(&mut self) -> Parsed<()> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
@@ -120,6 +122,8 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// Parses the operators of precedence `level` and higher. A level past the end of [`OPERATORS`]
+    /// parses a single operand.
     fn arithmetic(&mut self, level: usize) -> Parsed<Expr> {
         let depth = self.depth;
         let Some(operators) = OPERATORS.get(level) else {
@@ -130,7 +134,7 @@ impl<'a> Parser<'a> {
         let mut left = self.arithmetic(level + 1)?;
         while let Some((_, operator)) = operators
             .iter()
-            .find(|(mark, _)| self.scanner.take_symbol(mark))
+            .find(|(symbol, _)| self.scanner.take_symbol(symbol))
         {
             self.descend()?;
             left = Expr::Math(*operator, Box::new([left, self.arithmetic(level + 1)?]));
@@ -158,22 +162,13 @@ impl<'a> Parser<'a> {
             return self.arithmetic(OPERATORS.len());
         }
         if scanner.take_symbol("$") {
-            let name = scanner.identifier()?;
-            let value = self
-                .bound
-                .get(&name)
-                .ok_or_else(|| format!("missing parameter: {}", quote(&name)))?;
-            self.room = self
-                .room
-                .checked_sub(value.stored_size())
-                .ok_or("the parameters add up to over 1 MiB")?;
-            return Ok(Expr::Constant(value.clone()));
+            return self.parameter();
         }
         if let Some(text) = scanner.quoted('\'')? {
             return Ok(Expr::Constant(Value::Text(text)));
         }
-        if let Some(quantity) = scanner.number_or_duration()? {
-            return Ok(quantity);
+        if let Some(literal) = scanner.number_or_duration()? {
+            return Ok(literal);
         }
         if let Some(flag) = [true, false]
             .into_iter()
@@ -187,8 +182,26 @@ impl<'a> Parser<'a> {
                 vec![self.arithmetic(OPERATORS.len())?],
             ));
         }
+        self.name_or_call()
+    }
+
+    /// Parses the name after a `$`, and returns the value that is bound to that name.
+    fn parameter(&mut self) -> Parsed<Expr> {
+        let name = self.scanner.identifier()?;
+        let value = self
+            .parameters
+            .get(&name)
+            .ok_or_else(|| format!("missing parameter: {}", quote(&name)))?;
+        self.parameter_bytes_left = self
+            .parameter_bytes_left
+            .checked_sub(value.stored_size())
+            .ok_or("the parameters add up to over 1 MiB")?;
+        Ok(Expr::Constant(value.clone()))
+    }
+
+    fn name_or_call(&mut self) -> Parsed<Expr> {
         match self.names()? {
-            NameMatcher::One(function) if self.scanner.take_symbol("(") => {
+            NameMatcher::Exact(function) if self.scanner.take_symbol("(") => {
                 let arguments = if self.scanner.peek().starts_with(')') {
                     Vec::new()
                 } else {
@@ -198,38 +211,40 @@ impl<'a> Parser<'a> {
                     .expect_symbol(")")
                     .map(|()| Expr::Call(function.to_lowercase(), arguments))
             }
-            NameMatcher::One(mut name) => {
-                // InfluxDB reads `a.b` as one name, which suits flattened fields.
+            NameMatcher::Exact(mut name) => {
+                // InfluxDB parses `a.b` as one name, which is also how nested fields are stored.
                 while self.scanner.take_symbol(".") {
                     name.extend([".", &self.scanner.identifier()?]);
                 }
-                Ok(Expr::Names(NameMatcher::One(name), self.cast()?))
+                Ok(Expr::Names(NameMatcher::Exact(name), self.cast()?))
             }
             names => Ok(Expr::Names(names, self.cast()?)),
         }
     }
 
+    /// Parses a name, `*` or a regular expression.
     pub fn names(&mut self) -> Parsed<NameMatcher> {
         if self.scanner.take_symbol("*") {
             return Ok(NameMatcher::All);
         }
-        self.scanner.pattern()?.map_or_else(
-            || self.scanner.identifier().map(NameMatcher::One),
-            |pattern| Ok(NameMatcher::Like(pattern)),
-        )
+        match self.scanner.pattern()? {
+            Some(pattern) => Ok(NameMatcher::Regex(pattern)),
+            None => self.scanner.identifier().map(NameMatcher::Exact),
+        }
     }
 
     fn cast(&mut self) -> Parsed<Cast> {
         if !self.scanner.take_symbol("::") {
             return Ok(Cast::Any);
         }
-        match [
+        let casts = [
             ("tag", Cast::Tag),
             ("field", Cast::Field),
             ("float", Cast::Field),
-        ]
-        .into_iter()
-        .find(|(word, _)| self.scanner.take_keywords(word))
+        ];
+        match casts
+            .into_iter()
+            .find(|(keyword, _)| self.scanner.take_keywords(keyword))
         {
             Some((_, cast)) => Ok(cast),
             None => self

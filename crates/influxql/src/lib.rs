@@ -1,10 +1,12 @@
-//! The part of InfluxQL that Grafana uses, over things' readings.
+//! Parses and runs the subset of InfluxQL that Grafana uses, over the readings of things.
 //!
-//! A field's name holds its measurement and tags (see [`formats::read_all_lines`]). The thing's name and labels are tags too.
+//! A stored field's name encodes its measurement and tags (see [`formats::lines::SeriesName`]). The
+//! thing's name and labels are tags too.
 
 mod catalog;
 mod condition;
 mod expression;
+mod failure;
 mod math;
 mod output;
 mod policy;
@@ -15,34 +17,10 @@ mod statement;
 mod syntax;
 
 pub use self::{
+    failure::Failure,
     output::{Output, StatementResult},
     select::select,
     show::show,
     statement::parse,
     syntax::Statement,
 };
-
-pub enum Failure {
-    /// The statement cannot be answered, and why.
-    Refused(String),
-    Store(store::Error),
-}
-
-impl From<String> for Failure {
-    fn from(cause: String) -> Self {
-        Self::Refused(cause)
-    }
-}
-
-impl From<store::Error> for Failure {
-    fn from(error: store::Error) -> Self {
-        Self::Store(error)
-    }
-}
-
-/// No result is cut short, so a query that is too much for a request fails with this.
-fn too_much(what: &str) -> Failure {
-    Failure::Refused(format!(
-        "{what}; ask for a shorter time range, a longer interval in GROUP BY time(), or fewer series or fields"
-    ))
-}

@@ -1,4 +1,4 @@
-//! Arithmetic and comparison of values. What cannot be worked out is null.
+//! Arithmetic and comparison of values. An undefined result is null.
 
 use std::cmp::Ordering;
 
@@ -6,6 +6,7 @@ use series::{Number, Value};
 
 use crate::syntax::{Comparison, Expr, Operator};
 
+/// Converts a float to a value. NaN and infinity become null.
 pub fn float(value: f64) -> Value {
     if value.is_finite() {
         value.into()
@@ -18,7 +19,7 @@ pub fn as_float(value: &Value) -> Option<f64> {
     value.numeric().map(|number| number.to_f64())
 }
 
-/// The value of an expression that has nothing but literals.
+/// Evaluates an expression that consists only of literals. `None` for any other expression.
 pub fn constant(expr: &Expr) -> Option<Value> {
     match expr {
         Expr::Constant(value) => Some(value.clone()),
@@ -29,7 +30,7 @@ pub fn constant(expr: &Expr) -> Option<Value> {
     }
 }
 
-/// The functions of one number.
+/// Looks up a mathematical function of one argument by name.
 pub fn function(name: &str) -> Option<fn(f64) -> f64> {
     Some(match name {
         "abs" => f64::abs,
@@ -52,12 +53,15 @@ pub fn function(name: &str) -> Option<fn(f64) -> f64> {
 }
 
 impl Operator {
+    /// Applies the operator. The result is exact for integers, except in a division, power or
+    /// logarithm, or on overflow.
     pub fn apply(self, left: &Value, right: &Value) -> Value {
-        let (Some(a), Some(b)) = (left.numeric(), right.numeric()) else {
+        let Some((a, b)) = left.numeric().zip(right.numeric()) else {
             return Value::Null;
         };
-        if let (Number::Int(a), Number::Int(b)) = (&a, &b)
-            && let Some(exact) = self.of_integers(*a, *b)
+        if let Number::Int(a) = &a
+            && let Number::Int(b) = &b
+            && let Some(exact) = self.apply_to_integers(*a, *b)
         {
             return Value::Number(Number::Int(exact));
         }
@@ -67,7 +71,7 @@ impl Operator {
             Self::Add => a + b,
             Self::Subtract => a - b,
             Self::Multiply => a * b,
-            // As in InfluxDB, whose dashboards rely on it.
+            // InfluxDB returns 0 for a division by zero, and dashboards rely on that.
             Self::Divide if b == 0.0 => 0.0,
             Self::Divide => a / b,
             Self::Remainder => a % b,
@@ -77,7 +81,7 @@ impl Operator {
         })
     }
 
-    fn of_integers(self, a: i128, b: i128) -> Option<i128> {
+    fn apply_to_integers(self, a: i128, b: i128) -> Option<i128> {
         match self {
             Self::Add => a.checked_add(b),
             Self::Subtract => a.checked_sub(b),
@@ -91,7 +95,8 @@ impl Operator {
     }
 }
 
-/// `None` for values of different kinds, but a field's text such as `30.0` is compared with a number.
+/// Compares two values of the same type, or numeric text such as `30.0` with a number on the right.
+/// `None` for any other pair.
 fn order(left: &Value, right: &Value) -> Option<Ordering> {
     match (left, right) {
         (Value::Number(a), Value::Number(b)) => Some(a.compare(b)),
@@ -102,25 +107,20 @@ fn order(left: &Value, right: &Value) -> Option<Ordering> {
     }
 }
 
-/// An order of all values, kind by kind.
+/// Orders values of any type: numbers first, and then all other values.
 pub fn total_order(left: &Value, right: &Value) -> Ordering {
     let json = |value| serde_json::to_string(value).unwrap_or_default();
-    let kind = |value: &Value| !matches!(value, Value::Number(_));
     match (left, right) {
-        (Value::Number(_), Value::Number(_)) | (Value::Text(_), Value::Text(_)) => {
-            order(left, right)
-        }
-        _ => None,
+        (Value::Number(a), Value::Number(b)) => a.compare(b),
+        (Value::Text(a), Value::Text(b)) => a.cmp(b),
+        (Value::Number(_), _) => Ordering::Less,
+        (_, Value::Number(_)) => Ordering::Greater,
+        _ => json(left).cmp(&json(right)),
     }
-    .unwrap_or_else(|| {
-        kind(left)
-            .cmp(&kind(right))
-            .then_with(|| json(left).cmp(&json(right)))
-    })
 }
 
 impl Comparison {
-    /// No relation holds between values of different kinds, not even `!=`.
+    /// Values that cannot be compared make every comparison false, even `!=`.
     pub fn evaluate(self, left: &Value, right: &Value) -> bool {
         order(left, right).is_some_and(|order| match self {
             Self::Equal => order.is_eq(),
@@ -133,7 +133,7 @@ impl Comparison {
         })
     }
 
-    /// With its sides exchanged.
+    /// The comparison that gives the same result when its operands are swapped.
     pub fn mirrored(self) -> Self {
         match self {
             Self::Less => Self::Greater,

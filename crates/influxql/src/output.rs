@@ -1,4 +1,4 @@
-//! Results as InfluxDB 1 writes them, within the size of a reply.
+//! Builds results in InfluxDB 1's JSON format, and limits their total size.
 
 use std::collections::BTreeSet;
 
@@ -7,12 +7,16 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use series::{Number, Value, Zone, time::from_nanos};
 
-use crate::{Failure, syntax::Nanos, too_much};
+use crate::{
+    failure::{Failure, too_large},
+    syntax::Nanos,
+};
 
 /// Lambda returns at most 6 MB, with the body escaped as a JSON string.
 const MAX_ESCAPED_BYTES: usize = 4 << 20;
 const MAX_WARNINGS: usize = 10;
 
+/// One entry of a result's `series`.
 #[derive(Serialize)]
 pub struct Table<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -43,46 +47,47 @@ pub struct StatementResult {
 
 /// Collects the tables of each statement in turn.
 pub struct Output {
-    /// Of times as numbers. Without one they are text.
-    unit: Option<Nanos>,
-    bytes: usize,
+    /// The unit in which times are written as numbers. `None` writes them as RFC 3339 text.
+    epoch_unit: Option<Nanos>,
+    escaped_bytes: usize,
     series: Vec<Box<RawValue>>,
     pub warnings: BTreeSet<String>,
 }
 
 impl Output {
-    pub fn new(unit: Option<Nanos>) -> Self {
+    pub fn new(epoch_unit: Option<Nanos>) -> Self {
         Self {
-            unit,
-            bytes: 0,
+            epoch_unit,
+            escaped_bytes: 0,
             series: Vec::new(),
             warnings: BTreeSet::new(),
         }
     }
 
+    /// Formats a time for the `time` column.
     pub fn time(&self, time: Nanos, zone: &Zone) -> Value {
-        self.unit.map_or_else(
+        self.epoch_unit.map_or_else(
             || Value::Text(zone.format(from_nanos(time))),
-            |unit| Value::Number(Number::Int(time / unit)),
+            |epoch_unit| Value::Number(Number::Int(time / epoch_unit)),
         )
     }
 
-    /// A table without rows is left out.
+    /// Adds a table to the current statement's result, unless the table has no rows.
     pub fn push(&mut self, table: &Table<'_>) -> Result<(), Failure> {
         if table.values.is_empty() {
             return Ok(());
         }
         let json = to_raw_value(table).map_err(|cause| cause.to_string())?;
-        self.bytes += json.get().len() + json.get().matches(['"', '\\']).count();
+        self.escaped_bytes += json.get().len() + json.get().matches(['"', '\\']).count();
         self.series.push(json);
-        if self.bytes > MAX_ESCAPED_BYTES {
-            Err(too_much("the result is over 4 MiB"))
+        if self.escaped_bytes > MAX_ESCAPED_BYTES {
+            Err(too_large("the result is over 4 MiB"))
         } else {
             Ok(())
         }
     }
 
-    /// A table of one column.
+    /// Adds a table that has a single column of text.
     pub fn list(
         &mut self,
         name: &str,
@@ -101,19 +106,22 @@ impl Output {
         })
     }
 
-    /// Ends a statement. One that failed gives none of its tables.
+    /// Takes the tables and warnings of the current statement. A failed statement returns no
+    /// tables.
     pub fn finish_statement(
         &mut self,
         statement_id: usize,
         error: Option<String>,
     ) -> StatementResult {
         let mut series = std::mem::take(&mut self.series);
-        series.retain(|_| error.is_none());
-        let more = self.warnings.len().saturating_sub(MAX_WARNINGS);
+        if error.is_some() {
+            series.clear();
+        }
+        let omitted = self.warnings.len().saturating_sub(MAX_WARNINGS);
         let texts = std::mem::take(&mut self.warnings)
             .into_iter()
             .take(MAX_WARNINGS);
-        let texts = texts.chain((more > 0).then(|| format!("and {more} more warnings")));
+        let texts = texts.chain((omitted > 0).then(|| format!("and {omitted} more warnings")));
         StatementResult {
             statement_id,
             series,

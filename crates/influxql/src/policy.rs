@@ -1,4 +1,4 @@
-//! Which of a thing's fields are in the retention policy that a statement names.
+//! Decides which of a thing's fields belong to the retention policy that a statement names.
 
 use formats::lines::{DEFAULT_POLICY, SeriesName};
 use shared::models::Thing;
@@ -10,21 +10,25 @@ const DEFAULT_NAMES: [&str; 2] = [DEFAULT_POLICY, "default"];
 #[derive(Clone)]
 pub struct Policy {
     name: String,
-    /// Whether it is the thing's first, whose fields' names do not hold their policy.
+    /// Whether the thing was first written with this policy. Field names do not include the first
+    /// policy.
     is_first: bool,
     is_default: bool,
 }
 
 impl Policy {
-    /// The default is the policy of writes that name none. A thing that never got such a write has its first instead.
+    /// The policy `named`, or else the thing's default policy.
+    ///
+    /// The default is the policy of writes that name none. If the thing never had such a write, its
+    /// first policy is the default.
     pub fn of(thing: &Thing, named: Option<&str>) -> Self {
-        let has = |name: &str| thing.influx_policies.iter().any(|policy| policy == name);
+        let has_policy = |name: &str| thing.influx_policies.iter().any(|policy| policy == name);
         let first = thing.influx_policies.first().map(String::as_str);
         let default = first
-            .filter(|_| !has(DEFAULT_POLICY))
+            .filter(|_| !has_policy(DEFAULT_POLICY))
             .unwrap_or(DEFAULT_POLICY);
         let name = named
-            .filter(|name| has(name) || !DEFAULT_NAMES.contains(name))
+            .filter(|name| has_policy(name) || !DEFAULT_NAMES.contains(name))
             .unwrap_or(default);
         Self {
             name: name.to_owned(),
@@ -34,10 +38,11 @@ impl Policy {
     }
 
     /// Whether the field with this stored name is in the policy.
-    pub fn has(&self, stored: &str) -> bool {
+    pub fn contains(&self, stored: &str) -> bool {
         match SeriesName::policy_of(stored) {
             Some(policy) => policy == self.name,
-            // A name with no measurement did not come by line protocol.
+            // A name without a measurement was not written by line protocol, and belongs to the
+            // default policy too.
             None => self.is_first || (self.is_default && !stored.contains('.')),
         }
     }

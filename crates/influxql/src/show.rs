@@ -1,4 +1,5 @@
-//! The `SHOW` statements. They are answered from each thing's latest values, so no schema is stored.
+//! Runs `SHOW` statements. No schema is stored, so they are answered from each thing's latest
+//! values.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,36 +15,37 @@ use store::Error;
 use telemetry::{FieldFilter, LatestValues};
 
 use crate::{
-    Failure, Output,
     catalog::{self, Series},
     condition::{Condition, TimeContext},
-    output::Table,
+    failure::{Failure, too_large},
+    output::{Output, Table},
     policy::Policy,
     syntax::{Show, ShowKind, any_matches},
-    too_much,
 };
 
 const THINGS_AT_ONCE: usize = 32;
 const MAX_ROWS: usize = 200_000;
 
+/// Runs a `SHOW` statement, and adds its tables to `output`.
 pub async fn show(
     access: &Access<ReadReadings>,
     show: &Show,
     output: &mut Output,
 ) -> Result<(), Failure> {
-    let (name, columns): (Option<&str>, &[&str]) = match show.subject {
+    // Without a fixed table name, each measurement gets a table of its own.
+    let (table_name, columns): (Option<&str>, &[&str]) = match show.kind {
         ShowKind::RetentionPolicies => return show_policies(access, output).await,
         ShowKind::Measurements => (Some("measurements"), &["name"]),
         ShowKind::Series => (Some(""), &["key"]),
         ShowKind::FieldKeys => (None, &["fieldKey", "fieldType"]),
         ShowKind::TagKeys => (None, &["tagKey"]),
-        ShowKind::TagValues(..) => (None, &["key", "value"]),
+        ShowKind::TagValues { .. } => (None, &["key", "value"]),
     };
-    let clock = TimeContext {
+    let time_context = TimeContext {
         now: access.now(),
         zone: &Zone::UTC,
     };
-    let condition = Condition::new(show.condition.as_ref(), &clock, &BTreeSet::new())?;
+    let condition = Condition::new(show.condition.as_ref(), &time_context, &BTreeSet::new())?;
     if !condition.fields.is_empty() {
         return Err(
             "conditions on fields are not supported in SHOW; put a tag's value in single quotes"
@@ -55,38 +57,37 @@ pub async fn show(
     output.warnings.extend(warnings);
 
     let mut tables = BTreeMap::<String, BTreeSet<Vec<String>>>::new();
-    let mut count = 0;
+    let mut row_count = 0;
     let reads: Vec<_> = things
         .iter()
-        .map(|thing| Box::pin(latest(thing, show.policy.as_deref())))
+        .map(|thing| Box::pin(read_latest(thing, show.policy.as_deref())))
         .collect();
-    let mut answers = stream::iter(reads).buffered(THINGS_AT_ONCE);
-    while let Some((tags, latest)) = answers.try_next().await? {
+    let mut results = stream::iter(reads).buffered(THINGS_AT_ONCE);
+    while let Some((tags, latest)) = results.try_next().await? {
         output.warnings.extend(
             latest
                 .warnings
                 .iter()
                 .map(|warning| format!("`{}`: {warning}", latest.thing)),
         );
-        for (stored, newest) in latest
-            .fields
-            .iter()
-            .filter(|(_, newest)| newest.timestamp >= condition.range.from)
-        {
-            let (series, field) = Series::of(stored, &tags);
+        for (stored_name, newest) in &latest.fields {
+            if newest.timestamp < condition.range.from {
+                continue;
+            }
+            let (series, field) = Series::of(stored_name, &tags);
             if any_matches(&show.measurements, &series.measurement)
                 && series.matches(&condition, &|_| None) == Some(true)
             {
                 let table = tables
-                    .entry(name.unwrap_or(&series.measurement).to_owned())
+                    .entry(table_name.unwrap_or(&series.measurement).to_owned())
                     .or_default();
-                count += rows(&show.subject, series, field, &newest.value)
+                row_count += rows(&show.kind, series, field, &newest.value)
                     .into_iter()
                     .filter(|row| table.insert(row.clone()))
                     .count();
             }
-            if count > MAX_ROWS || access.is_budget_spent() {
-                return Err(too_much("there are too many series to list"));
+            if row_count > MAX_ROWS || access.is_budget_spent() {
+                return Err(too_large("there are too many series to list"));
             }
         }
     }
@@ -105,67 +106,56 @@ pub async fn show(
     })
 }
 
-async fn latest(
+/// Reads a thing's tags, and the latest values of its fields in `policy` or in all policies.
+async fn read_latest(
     thing: &ThingReadings,
     policy: Option<&str>,
 ) -> Result<(Tags, LatestValues), Failure> {
     if thing.is_budget_spent() {
-        return Err(too_much("there are too many things to read in time"));
+        return Err(too_large("there are too many things to read in time"));
     }
     let mut latest = telemetry::latest(thing, &FieldFilter::default()).await?;
     if policy.is_some() {
         let policy = Policy::of(thing.thing(), policy);
-        latest.fields.retain(|stored, _| policy.has(stored));
+        latest
+            .fields
+            .retain(|stored_name, _| policy.contains(stored_name));
     }
     Ok((catalog::tags_of(thing.thing()), latest))
 }
 
-/// What one field of one series adds to the answer.
+/// The rows that one field of one series adds to the result.
 fn rows(
-    subject: &ShowKind,
+    kind: &ShowKind,
     Series { measurement, tags }: Series,
     field: String,
     value: &Value,
 ) -> Vec<Vec<String>> {
-    match subject {
+    match kind {
         ShowKind::RetentionPolicies => Vec::new(),
         ShowKind::Measurements => vec![vec![measurement]],
-        ShowKind::Series => {
-            let escape = |text: &str| text.replace(',', "\\,").replace(' ', "\\ ");
-            let pair = |(key, value): (&String, &String)| {
-                [key, value]
-                    .map(|text| escape(text).replace('=', "\\="))
-                    .join("=")
-            };
-            vec![vec![
-                Vec::from_iter(
-                    [escape(&measurement)]
-                        .into_iter()
-                        .chain(tags.iter().map(pair)),
-                )
-                .join(","),
-            ]]
-        }
+        ShowKind::Series => vec![vec![series_key(&measurement, &tags)]],
         // DynamoDB stores 21.0 as 21, so no field is known to hold only integers.
         ShowKind::FieldKeys => {
-            let kind = match value {
+            let field_type = match value {
                 Value::Number(_) => "float",
                 Value::Bool(_) => "boolean",
                 _ => "string",
             };
-            vec![vec![field, kind.to_owned()]]
+            vec![vec![field, field_type.to_owned()]]
         }
         ShowKind::TagKeys => tags.into_keys().map(|key| vec![key]).collect(),
-        ShowKind::TagValues(keys, are_wanted) => {
+        ShowKind::TagValues { keys, is_negated } => {
             let wanted = tags
                 .into_iter()
-                .filter(|(key, _)| any_matches(keys, key) == *are_wanted);
+                .filter(|(key, _)| any_matches(keys, key) != *is_negated);
             wanted.map(|(key, value)| vec![key, value]).collect()
         }
     }
 }
 
-/// The default policy, and those that things have got points of. All have the domain's retention.
+/// Lists the default policy and every policy that a thing was written with. All of them have the
+/// domain's retention as their duration.
 async fn show_policies(access: &Access<ReadReadings>, output: &mut Output) -> Result<(), Failure> {
     let everything = Condition::new(
         None,
@@ -227,4 +217,15 @@ async fn show_policies(access: &Access<ReadReadings>, output: &mut Output) -> Re
         columns,
         values,
     })
+}
+
+/// Formats a series as line protocol does: `measurement,key=value`.
+fn series_key(measurement: &str, tags: &Tags) -> String {
+    let escape = |text: &str| text.replace(',', "\\,").replace(' ', "\\ ");
+    let escape_tag = |text: &str| escape(text).replace('=', "\\=");
+    let mut parts = vec![escape(measurement)];
+    for (key, value) in tags {
+        parts.push(format!("{}={}", escape_tag(key), escape_tag(value)));
+    }
+    parts.join(",")
 }

@@ -1,4 +1,4 @@
-//! What is kept of one field in one bucket: the query engine's summary, and what only InfluxQL asks for.
+//! Accumulates the values of one field in one bucket, and computes aggregate functions from them.
 
 use std::cmp::Ordering;
 
@@ -14,54 +14,64 @@ use crate::{
     syntax::{Nanos, Operator},
 };
 
+/// A time and a value.
 pub type Point = (Nanos, Value);
 
+/// The data that accumulators must keep for the functions of one statement.
 pub struct Requirements {
     pub plan: Plan,
+    /// Whether a function needs every point, as `percentile()` does.
     keeps_points: bool,
-    /// Whether a function that picks a point shows that point's time.
+    /// Whether a function that selects a point reports that point's time, rather than the start of
+    /// the range.
     pub shows_time: bool,
-    /// That of a minimum or a maximum, which takes a slower way through the values.
-    times_extremes: bool,
-    /// InfluxDB dates and fills `integral()` differently when no other function stands beside it.
+    /// Whether the time of a minimum or maximum is reported, which needs a slower pass over the
+    /// values.
+    shows_extreme_time: bool,
+    /// InfluxDB timestamps and fills `integral()` differently if the statement has no other
+    /// function.
     pub has_only_integrals: bool,
-    /// Whether a figure is meaningless for values in different units.
+    /// Whether a function's result is meaningless if the values have different units.
     pub depends_on_unit: bool,
 }
 
 impl Requirements {
-    pub fn new(figures: &[AggregateFunction], threshold: Option<f64>, shows_time: bool) -> Self {
+    pub fn new(aggregates: &[AggregateFunction], threshold: Option<f64>, shows_time: bool) -> Self {
         let mut functions = Vec::new();
         let mut keeps_points = false;
-        for figure in figures {
-            match figure {
+        for function in aggregates {
+            match function {
                 AggregateFunction::Native(function) => functions.push(*function),
                 AggregateFunction::Spread => {}
                 _ => keeps_points = true,
             }
         }
-        let times_extremes = shows_time && matches!(functions[..], [Function::Min | Function::Max]);
-        let has_only_integrals = figures
+        let shows_extreme_time =
+            shows_time && matches!(functions[..], [Function::Min | Function::Max]);
+        let has_only_integrals = aggregates
             .iter()
-            .all(|figure| matches!(figure, AggregateFunction::Integral(_)));
+            .all(|function| matches!(function, AggregateFunction::Integral(_)));
         let depends_on_unit = keeps_points
-            || figures.contains(&AggregateFunction::Spread)
+            || aggregates.contains(&AggregateFunction::Spread)
             || functions.iter().any(|function| function.depends_on_unit());
         Self {
             plan: Plan::new(&functions, threshold),
             keeps_points,
             shows_time,
-            times_extremes,
+            shows_extreme_time,
             has_only_integrals,
             depends_on_unit,
         }
     }
 }
 
+/// The state of one field in one bucket: the metrics API's summary, and the points that only
+/// InfluxQL's functions need.
 #[derive(Default)]
 pub struct BucketAccumulator {
     summary: Summary,
-    /// All of them if a figure needs that, and otherwise those that a function can pick.
+    /// Every point if a function needs them all. Otherwise at most two: the first and last, or the
+    /// minimum and maximum.
     points: Vec<Point>,
 }
 
@@ -81,10 +91,11 @@ fn is_numeric(point: &&Point) -> bool {
 }
 
 impl BucketAccumulator {
-    /// Takes one series' values in time order. Returns the bytes of text that it keeps beyond its [`Self::weight`].
-    pub fn add(&mut self, cells: &Cells<'_>, needs: &Requirements) -> usize {
-        self.summary.add(cells, &needs.plan);
-        if needs.keeps_points || needs.times_extremes {
+    /// Adds values of one series, which must be in time order. Returns the bytes of any text that
+    /// is kept, which [`Self::memory_size`] does not count.
+    pub fn add(&mut self, cells: &Cells<'_>, requirements: &Requirements) -> usize {
+        self.summary.add(cells, &requirements.plan);
+        if requirements.keeps_points || requirements.shows_extreme_time {
             self.points.extend(cells.iter());
         } else {
             self.points.extend(
@@ -95,8 +106,8 @@ impl BucketAccumulator {
                     .chain(cells.iter().skip(1).next_back()),
             );
         }
-        self.thin(needs);
-        let keeps_text = needs.keeps_points && cells.doubles().is_none();
+        self.drop_unneeded_points(requirements);
+        let keeps_text = requirements.keeps_points && cells.doubles().is_none();
         if keeps_text {
             cells.iter().map(|(_, value)| value.stored_size()).sum()
         } else {
@@ -104,26 +115,26 @@ impl BucketAccumulator {
         }
     }
 
-    pub fn add_share(&mut self, share: &BucketIntervals<'_>, needs: &Requirements) {
-        self.summary.add_intervals(share, &needs.plan);
+    pub fn add_intervals(&mut self, intervals: &BucketIntervals<'_>, requirements: &Requirements) {
+        self.summary.add_intervals(intervals, &requirements.plan);
     }
 
-    /// The points that are numbers, if a figure needs all points.
+    /// The numeric points. They are complete only if the requirements keep every point.
     pub fn numbers(&self) -> impl Iterator<Item = (Nanos, f64)> {
         self.points
             .iter()
             .filter_map(|(time, value)| Some((*time, math::as_float(value)?)))
     }
 
-    pub fn merge(&mut self, mut other: Self, needs: &Requirements) {
+    pub fn merge(&mut self, mut other: Self, requirements: &Requirements) {
         self.summary.merge(other.summary);
         self.points.append(&mut other.points);
-        self.thin(needs);
+        self.drop_unneeded_points(requirements);
     }
 
-    fn thin(&mut self, needs: &Requirements) {
-        if !needs.keeps_points && self.points.len() > 2 {
-            let picks = if needs.times_extremes {
+    fn drop_unneeded_points(&mut self, requirements: &Requirements) {
+        if !requirements.keeps_points && self.points.len() > 2 {
+            let picks = if requirements.shows_extreme_time {
                 [Function::Min, Function::Max]
             } else {
                 [Function::First, Function::Last]
@@ -135,7 +146,8 @@ impl BucketAccumulator {
         }
     }
 
-    /// Ties go as in InfluxDB: at one time the greater value, and of equal values the earlier.
+    /// The point that `function` selects. Ties are broken as in InfluxDB: the greater value wins at
+    /// equal times, and the earlier time wins for equal values.
     fn pick(&self, function: Function) -> Option<&Point> {
         let points = self.points.iter();
         match function {
@@ -151,8 +163,8 @@ impl BucketAccumulator {
         }
     }
 
-    /// About the bytes that it takes, but for the text in its points.
-    pub fn weight(&self) -> usize {
+    /// The approximate size in memory, without the text in the points.
+    pub fn memory_size(&self) -> usize {
         self.summary.memory_size() + self.points.capacity() * size_of::<Point>() + 64
     }
 
@@ -160,48 +172,54 @@ impl BucketAccumulator {
         self.summary.non_numeric_count() > 0
     }
 
-    /// Each with its own time, or else with `start`.
+    /// The results of `function`. A result has the time `start`, unless the function reports the
+    /// time of the point that it selects.
     pub fn results(
         &mut self,
-        figure: AggregateFunction,
+        function: AggregateFunction,
         start: Nanos,
-        needs: &Requirements,
+        requirements: &Requirements,
     ) -> Vec<Point> {
-        if !self.summary.has_values() && !figure.uses_intervals() {
+        if !self.summary.has_values() && !function.uses_intervals() {
             return Vec::new();
         }
-        let picked =
-            |point: Option<&Point>| {
-                Vec::from_iter(point.map(|(time, value)| {
-                    (if needs.shows_time { *time } else { start }, value.clone())
-                }))
+        let as_result = |point: Option<&Point>| {
+            let Some((time, value)) = point else {
+                return Vec::new();
             };
-        let mut own = |function| self.summary.result(function).unwrap_or(Value::Null);
-        let value = match figure {
+            let time = if requirements.shows_time {
+                *time
+            } else {
+                start
+            };
+            vec![(time, value.clone())]
+        };
+        let mut native = |function| self.summary.result(function).unwrap_or(Value::Null);
+        let value = match function {
             AggregateFunction::Native(function @ (Function::First | Function::Last)) => {
-                return picked(self.pick(function));
+                return as_result(self.pick(function));
             }
-            AggregateFunction::Native(function) if needs.times_extremes => {
-                return picked(self.pick(function));
+            AggregateFunction::Native(function) if requirements.shows_extreme_time => {
+                return as_result(self.pick(function));
             }
-            AggregateFunction::Native(function) => own(function),
-            // An area spans buckets, so `integral::integrate` works it out from all cells.
+            AggregateFunction::Native(function) => native(function),
+            // An area spans buckets, so `integral::integrate` computes it from all of them.
             AggregateFunction::Integral(_) => return Vec::new(),
             AggregateFunction::Spread => {
-                Operator::Subtract.apply(&own(Function::Max), &own(Function::Min))
+                Operator::Subtract.apply(&native(Function::Max), &native(Function::Min))
             }
             AggregateFunction::Percentile(rank) => {
                 let ranked = self.ranked(false);
-                let place = (ranked.len() as f64 * rank / 100.0 + 0.5).floor() as usize;
-                return picked(
-                    place
+                let index = (ranked.len() as f64 * rank / 100.0 + 0.5).floor() as usize;
+                return as_result(
+                    index
                         .checked_sub(1)
-                        .and_then(|place| ranked.get(place).copied()),
+                        .and_then(|index| ranked.get(index).copied()),
                 );
             }
             AggregateFunction::Top(count) | AggregateFunction::Bottom(count) => {
                 let mut chosen = Vec::from_iter(
-                    self.ranked(figure == AggregateFunction::Top(count))
+                    self.ranked(function == AggregateFunction::Top(count))
                         .into_iter()
                         .take(count)
                         .cloned(),
@@ -228,29 +246,30 @@ impl BucketAccumulator {
         vec![(start, value)]
     }
 
+    /// The numeric points sorted by value, with the earlier of two equal values first.
     fn ranked(&self, is_descending: bool) -> Vec<&Point> {
         let mut ranked = Vec::from_iter(self.points.iter().filter(is_numeric));
         ranked.sort_by(|a, b| {
-            if is_descending {
+            let order = if is_descending {
                 by_number(b, a)
             } else {
                 by_number(a, b)
-            }
-            .then(a.0.cmp(&b.0))
+            };
+            order.then(a.0.cmp(&b.0))
         });
         ranked
     }
 
-    /// Each value's first point and its count, in time order.
+    /// The first point and the count of each distinct value, in time order.
     fn distinct(&self) -> Vec<(&Point, usize)> {
         let mut sorted = Vec::from_iter(&self.points);
         sorted.sort_by(|a, b| by_value(a, b).then(a.0.cmp(&b.0)));
-        let mut firsts = Vec::from_iter(
+        let mut distinct = Vec::from_iter(
             sorted
                 .chunk_by(|a, b| by_value(a, b).is_eq())
                 .map(|run| (run[0], run.len())),
         );
-        firsts.sort_by_key(|((time, _), _)| *time);
-        firsts
+        distinct.sort_by_key(|((time, _), _)| *time);
+        distinct
     }
 }

@@ -1,20 +1,25 @@
-//! `integral()` as InfluxDB works it out, so that a dashboard shows the figures that it showed there.
+//! Computes `integral()` as InfluxDB does, so that a migrated dashboard shows the same numbers.
 //!
-//! Unlike the API's `integral`, it joins all points of a group by straight lines, and reads none outside the range.
+//! Unlike the metrics API's `integral`, this one joins all points of a group by straight lines, and
+//! reads no point outside the range.
 
 use std::collections::BTreeMap;
 
 use super::time_buckets::TimeBuckets;
 use crate::syntax::Nanos;
 
-/// The area under `points`, which are in time order, by the start of each bucket that has a point. The area over
-/// empty buckets goes to the next bucket that has one. With no grid, there is one area under the start 0.
+/// The area under `points`, keyed by the start of each bucket that has a point. `points` must be in
+/// time order.
+///
+/// The area over empty buckets is added to the next bucket that has a point. Without `buckets`, the
+/// whole area has the key 0.
 pub fn integrate(
     points: &[(Nanos, f64)],
     unit: Nanos,
-    grid: Option<&TimeBuckets>,
+    buckets: Option<&TimeBuckets>,
 ) -> BTreeMap<Nanos, f64> {
-    let bucket_containing = |time| grid.map_or(0..Nanos::MAX, |grid| grid.containing(time));
+    let bucket_containing =
+        |time| buckets.map_or(0..Nanos::MAX, |buckets| buckets.containing(time));
     let trapezoid = |from: (Nanos, f64), to: (Nanos, f64)| {
         (from.1 + to.1) / 2.0 * ((to.0 - from.0) as f64 / unit as f64)
     };
@@ -39,7 +44,7 @@ pub fn integrate(
         area += trapezoid(previous, (time, value));
         previous = (time, value);
     }
-    // A last point at the very start of a bucket opens no area there.
+    // A bucket gets no area if its last point is exactly at its start.
     if previous.0 != bucket.start {
         areas.insert(bucket.start, area);
     }

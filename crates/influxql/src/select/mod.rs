@@ -1,11 +1,13 @@
-//! `SELECT`: plan it, gather each group's points, and work out its columns.
+//! Runs a `SELECT`: plans it, reads the points of each group, and computes the columns.
 
 mod accumulator;
 mod evaluate;
-mod gather;
+mod group;
 mod integral;
+mod memory;
 mod node;
 mod plan;
+mod query;
 mod reader;
 mod time_buckets;
 
@@ -18,116 +20,114 @@ use series::{
 use shared::access::{Access, ReadReadings};
 
 use self::{
+    accumulator::BucketAccumulator,
     evaluate::{ColumnEvaluator, RowKey, too_many_values},
-    gather::{Group, GroupedData, Query},
+    group::{Group, GroupedData},
     node::Node,
     plan::{Column, Plan, Schema},
+    query::Query,
     time_buckets::TimeBuckets,
 };
 use crate::{
-    Failure, Output,
     catalog::{self, Series},
     condition::{Condition, TimeContext},
-    output::Table,
+    failure::{Failure, too_large},
+    output::{Output, Table},
     syntax::{Fill, NameMatcher, Nanos, Select, any_matches},
-    too_much,
 };
 
-/// Of one series. More would not fit a reply.
+/// The most buckets that are filled in one series. More would not fit in a reply.
 const MAX_BUCKETS: Nanos = 200_000;
 const MAX_VALUES: usize = 1_000_000;
-/// The rows of a series, times the fields, functions and operators that are worked out for each.
+/// Limits the rows of a series multiplied by the fields, functions and operators evaluated per row.
 const MAX_STEPS: usize = 3_000_000;
 
+/// Runs a `SELECT`, and adds a table for each group to `output`.
 pub async fn select(
     access: &Access<ReadReadings>,
     select: &Select,
     output: &mut Output,
 ) -> Result<(), Failure> {
     let plan = Plan::new(select)?;
-    let clock = TimeContext {
+    let time_context = TimeContext {
         now: access.now(),
         zone: &select.zone,
     };
-    let grid = match &select.interval {
-        Some((length, offset)) => Some(TimeBuckets::new(
-            *length,
-            offset
+    let buckets = match &select.interval {
+        Some((length, offset)) => {
+            let offset = offset
                 .as_ref()
-                .map_or(Ok(0), |offset| clock.instant(offset))?,
-            &select.zone,
-        )),
+                .map_or(Ok(0), |offset| time_context.instant(offset))?;
+            Some(TimeBuckets::new(*length, offset, &select.zone))
+        }
         None => None,
     };
     let mut known_fields = BTreeSet::new();
     loop {
-        let condition = Condition::new(select.condition.as_ref(), &clock, &known_fields)?;
+        let condition = Condition::new(select.condition.as_ref(), &time_context, &known_fields)?;
         let mut range = condition.range;
-        if grid.is_some() && range.to == END {
-            range.to = just_after(clock.now);
+        if buckets.is_some() && range.to == END {
+            range.to = just_after(time_context.now);
         }
-        let query = Query::new(&plan, &condition, grid.as_ref(), range);
+        let query = Query::new(&plan, &condition, buckets.as_ref(), range);
         if range.from != FIRST {
-            count_buckets(&query, range.from.as_nanosecond())?;
+            count_filled_buckets(&query, range.from.as_nanosecond())?;
         }
         let (things, warnings) = catalog::things(access, &condition).await?;
-        let gathered = query.read_things(&things).await?;
-        // No schema is stored, so only the read shows that a name which was taken for a tag is a field.
-        let mistaken = Vec::from_iter(
+        let data = reader::read_things(&query, &things).await?;
+        // No schema is stored, so only the read can show that an assumed tag is really a field. In
+        // that case the query runs again, with the name as a field.
+        let actually_fields = Vec::from_iter(
             condition
                 .assumed_tags
                 .iter()
-                .filter(|name| gathered.schema.fields.contains_key(*name)),
+                .filter(|name| data.schema.fields.contains_key(*name)),
         );
-        if mistaken.is_empty() {
+        if actually_fields.is_empty() {
             output.warnings.extend(warnings);
-            return write(access, &query, gathered, output);
+            return write_tables(access, &query, data, output);
         }
-        known_fields.extend(mistaken.into_iter().cloned());
+        known_fields.extend(actually_fields.into_iter().cloned());
     }
 }
 
-/// The rows that a fill makes of the range from `start` on.
-fn count_buckets(query: &Query<'_>, start: Nanos) -> Result<usize, Failure> {
-    let Some(grid) = query
-        .grid
+/// The number of buckets that `fill()` produces from `start` to the end of the range. Fails above
+/// [`MAX_BUCKETS`].
+fn count_filled_buckets(query: &Query<'_>, start: Nanos) -> Result<usize, Failure> {
+    let Some(buckets) = query
+        .buckets
         .filter(|_| !matches!(query.plan.select.fill, Fill::None))
     else {
         return Ok(0);
     };
-    let lead = query.plan.lookbacks.last().map_or(0, |lead| *lead as Nanos);
-    match (query.range.to.as_nanosecond() - start).max(0) / grid.length + lead {
+    let lookback = query
+        .plan
+        .lookbacks
+        .last()
+        .map_or(0, |lookback| *lookback as Nanos);
+    match (query.range.to.as_nanosecond() - start).max(0) / buckets.length + lookback {
         count @ ..=MAX_BUCKETS => Ok(count as usize),
-        count => Err(too_much(&format!(
+        count => Err(too_large(&format!(
             "the range has {count} buckets, and at most {MAX_BUCKETS} are filled"
         ))),
     }
 }
 
-fn write(
+/// Adds a table for each group to `output`, sorted by measurement and tags.
+fn write_tables(
     access: &Access<ReadReadings>,
     query: &Query<'_>,
-    gathered: GroupedData,
+    data: GroupedData,
     output: &mut Output,
 ) -> Result<(), Failure> {
     let GroupedData {
         groups,
         schema,
         mut warnings,
-    } = gathered;
+    } = data;
     let select = query.plan.select;
     output.warnings.append(&mut warnings);
-    let numeric = BTreeSet::from_iter(query.plan.numeric_fields());
-    for ((_, field), cells) in groups.values().flat_map(|group| &group.cells) {
-        if numeric.contains(&**field)
-            && cells.values().any(accumulator::BucketAccumulator::has_text)
-        {
-            output.warnings.insert(format!(
-                "{} has text, which functions of numbers leave out",
-                quote(field)
-            ));
-        }
-    }
+    warn_about_text(query.plan, &groups, output);
 
     let seen = schema
         .tags
@@ -138,26 +138,22 @@ fn write(
         select
             .dimensions
             .iter()
-            .filter_map(NameMatcher::one)
+            .filter_map(NameMatcher::exact_name)
             .chain(seen),
     );
     let columns = query.plan.columns(&schema);
     if groups.len() * (keys.len() + columns.len()) > MAX_VALUES {
-        return Err(too_much("the result has too many series"));
+        return Err(too_large("the result has too many series"));
     }
+    // Every table has all tags of `GROUP BY`, with empty text for those that its series lack.
     let mut measurements = BTreeMap::<_, BTreeMap<_, _>>::new();
-    for (
-        Series {
-            measurement,
-            mut tags,
-        },
-        group,
-    ) in groups
-    {
-        keys.iter()
-            .for_each(|key| _ = tags.entry((*key).to_owned()).or_default());
+    for (series, group) in groups {
+        let mut tags = series.tags;
+        for key in &keys {
+            tags.entry((*key).to_owned()).or_default();
+        }
         measurements
-            .entry(measurement)
+            .entry(series.measurement)
             .or_default()
             .insert(tags, group);
     }
@@ -168,7 +164,7 @@ fn write(
     );
     for (name, groups) in measurements {
         for (tags, group) in select.series.apply(groups) {
-            let rows = rows(access, query, &schema, &columns, group)?;
+            let rows = evaluate_rows(access, query, &schema, &columns, group)?;
             let rows: Box<dyn Iterator<Item = _>> = if select.is_descending {
                 Box::new(rows.into_iter().rev())
             } else {
@@ -190,74 +186,94 @@ fn write(
     Ok(())
 }
 
-/// Each with a place for the time in front.
-fn rows(
+/// Warns about each field that has text where a function needs numbers.
+fn warn_about_text(plan: &Plan<'_>, groups: &BTreeMap<Series, Group>, output: &mut Output) {
+    let numeric_fields = BTreeSet::from_iter(plan.numeric_fields());
+    for ((_, field), accumulators) in groups.values().flat_map(|group| &group.accumulators) {
+        if numeric_fields.contains(&**field)
+            && accumulators.values().any(BucketAccumulator::has_text)
+        {
+            output.warnings.insert(format!(
+                "{} has text, which functions of numbers leave out",
+                quote(field)
+            ));
+        }
+    }
+}
+
+/// Sorts a group's raw rows by time, and drops those beyond `LIMIT` unless a transform needs them.
+fn sort_and_limit_rows(plan: &Plan<'_>, group: &mut Group) {
+    let rows = &mut group.rows;
+    rows.sort_by(|a, b| a.time.cmp(&b.time).then_with(|| a.series.cmp(&b.series)));
+    if plan.has_transform {
+        return;
+    }
+    let needed = plan.select.rows.end();
+    if plan.select.is_descending {
+        rows.drain(..rows.len().saturating_sub(needed));
+    } else {
+        rows.truncate(needed);
+    }
+}
+
+/// The start of the range. Without a lower bound, that is the group's first bucket, or 1970 if the
+/// query has no `GROUP BY time()`.
+fn start_time(query: &Query<'_>, group: &Group) -> Nanos {
+    if query.range.from != FIRST {
+        return query.range.from.as_nanosecond();
+    }
+    let first_buckets = group
+        .accumulators
+        .values()
+        .filter_map(|buckets| buckets.keys().next().copied());
+    first_buckets.min().unwrap_or_default()
+}
+
+/// Computes the rows of one group. The first value of each row is a placeholder for its time.
+fn evaluate_rows(
     access: &Access<ReadReadings>,
     query: &Query<'_>,
     schema: &Schema,
     columns: &[Column<'_>],
     mut group: Group,
 ) -> Result<BTreeMap<RowKey, Vec<Value>>, Failure> {
-    let select = query.plan.select;
-    group
-        .rows
-        .sort_by(|a, b| a.time.cmp(&b.time).then_with(|| a.series.cmp(&b.series)));
-    if !query.plan.has_transform {
-        let spare = group.rows.len().saturating_sub(select.rows.end());
-        group.rows.drain(if select.is_descending {
-            0..spare
-        } else {
-            group.rows.len() - spare..group.rows.len()
-        });
-    }
-    // With no lower bound, buckets start at the first point, and a single row is dated 1970.
-    let first = group
-        .cells
-        .values()
-        .filter_map(|cells| cells.keys().next().copied())
-        .min()
-        .unwrap_or_default();
-    let start = if query.range.from == FIRST {
-        first
-    } else {
-        query.range.from.as_nanosecond()
-    };
-    let filled = count_buckets(query, start)?;
-    let length = group
-        .cells
+    sort_and_limit_rows(query.plan, &mut group);
+    let start = start_time(query, &group);
+    let filled_buckets = count_filled_buckets(query, start)?;
+    let row_count = group
+        .accumulators
         .values()
         .map(BTreeMap::len)
-        .chain([filled, group.rows.len()])
-        .max()
-        .unwrap_or_default();
-    let nodes = columns.iter().flat_map(|column| column.node.all());
-    if length
-        * nodes
-            .filter(|node| !matches!(node, Node::Constant(_)))
-            .count()
-        > MAX_STEPS
-    {
+        .fold(filled_buckets.max(group.rows.len()), usize::max);
+    let steps_per_row = columns
+        .iter()
+        .flat_map(|column| column.node.flatten())
+        .filter(|node| !matches!(node, Node::Constant(_)))
+        .count();
+    if row_count * steps_per_row > MAX_STEPS {
         return Err(too_many_values());
     }
-    let span = start..query.range.to.as_nanosecond();
-    let mut tracker = ColumnEvaluator {
+
+    let mut evaluator = ColumnEvaluator {
         query,
         schema,
         group,
-        span,
-        bytes: 0,
+        span: start..query.range.to.as_nanosecond(),
+        copied_bytes: 0,
     };
     let mut rows = BTreeMap::new();
-    for (place, column) in columns.iter().enumerate() {
-        for (slot, value) in tracker.evaluate(column.node, column.subject)? {
-            rows.entry(slot)
-                .or_insert_with(|| vec![Value::Null; columns.len() + 1])[place + 1] = value;
-            if rows.len().max(filled) * columns.len() > MAX_VALUES {
+    for (index, column) in columns.iter().enumerate() {
+        for (key, value) in evaluator.evaluate(column.node, column.expansion)? {
+            let row = rows
+                .entry(key)
+                .or_insert_with(|| vec![Value::Null; columns.len() + 1]);
+            row[index + 1] = value;
+            if rows.len().max(filled_buckets) * columns.len() > MAX_VALUES {
                 return Err(too_many_values());
             }
         }
         if access.is_budget_spent() {
-            return Err(too_much("the query takes too long"));
+            return Err(too_large("the query takes too long"));
         }
     }
     Ok(rows)

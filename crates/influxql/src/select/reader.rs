@@ -1,4 +1,4 @@
-//! Reads one thing, from blocks and rows alike, and sorts its fields into series.
+//! Reads the things of a query, and sorts their fields into series and groups.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -6,6 +6,7 @@ use std::{
 };
 
 use formats::lines::Tags;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use series::{
     Range, Reading, Value,
     aggregate::{Interval, split_by_bucket},
@@ -18,95 +19,126 @@ use telemetry::{FieldFilter, IntervalReader, IntervalWarnings, ReadingScan};
 
 use super::{
     accumulator::BucketAccumulator,
-    gather::{GroupedData, Query, Row},
+    group::{GroupedData, Row},
+    query::Query,
 };
 use crate::{
-    Failure,
     catalog::{self, Series},
+    failure::{Failure, too_large},
     policy::Policy,
     syntax::{Nanos, any_matches},
-    too_much,
 };
 
-const PAGE: usize = 2_000;
+const THINGS_AT_ONCE: usize = 8;
+const PAGE_SIZE: usize = 2_000;
 
-/// What a stored field's name stands for.
-struct Meaning {
+/// Reads several things at a time. Their data is merged in the order of `things`, so that ties and
+/// rounding come out the same every time.
+pub async fn read_things(
+    query: &Query<'_>,
+    things: &[ThingReadings],
+) -> Result<GroupedData, Failure> {
+    let reads: Vec<_> = things
+        .iter()
+        .map(|thing| read_thing(query, thing))
+        .collect();
+    let mut results = stream::iter(reads).buffered(THINGS_AT_ONCE);
+    let mut merged = GroupedData::default();
+    while let Some(data) = results.try_next().await? {
+        merged.merge(data, &query.plan.requirements, &query.memory)?;
+    }
+    Ok(merged)
+}
+
+async fn read_thing(query: &Query<'_>, thing: &ThingReadings) -> Result<GroupedData, Failure> {
+    let mut reader = Reader::new(query, thing);
+    if query.plan.lookbacks.is_empty() {
+        Box::pin(reader.read_rows()).await?;
+    }
+    for lookback in &query.plan.lookbacks {
+        Box::pin(reader.read_aggregates(*lookback)).await?;
+    }
+    Ok(reader.data)
+}
+
+/// The series and the InfluxDB field that a stored field name maps to.
+struct StoredField {
     /// An index into [`Reader::series`].
     series: usize,
     field: Arc<str>,
-    /// Not if only the condition reads it, or if its tags fail the condition.
+    /// False if only the condition reads the field, or if the series' tags fail the condition.
     is_selected: bool,
 }
 
-struct Known {
+/// A series that the reader has found in the thing's readings.
+struct KnownSeries {
     series: Arc<Series>,
+    /// The key of the series' group.
     group: Series,
     /// `None` if the condition depends on each point's fields.
-    is_met: Option<bool>,
+    meets_condition: Option<bool>,
 }
 
-pub struct Reader<'a> {
+/// Reads one thing.
+struct Reader<'a> {
     query: &'a Query<'a>,
     thing: &'a ThingReadings,
     tags: Tags,
-    meanings: HashMap<String, Meaning>,
-    series: Vec<Known>,
-    numbers: BTreeMap<Arc<Series>, usize>,
-    pub gathered: GroupedData,
+    stored_fields: HashMap<String, StoredField>,
+    series: Vec<KnownSeries>,
+    series_indexes: BTreeMap<Arc<Series>, usize>,
+    data: GroupedData,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(query: &'a Query<'a>, thing: &'a ThingReadings) -> Self {
-        let (meanings, series, numbers, gathered) = Default::default();
+    fn new(query: &'a Query<'a>, thing: &'a ThingReadings) -> Self {
         Self {
             query,
             thing,
             tags: catalog::tags_of(thing.thing()),
-            meanings,
-            series,
-            numbers,
-            gathered,
+            stored_fields: HashMap::new(),
+            series: Vec::new(),
+            series_indexes: BTreeMap::new(),
+            data: GroupedData::default(),
         }
     }
 
-    /// The query's fields that are in its retention policy. Which names those have differs from thing to thing.
-    fn selection(&self) -> FieldFilter {
+    /// Narrows the query's fields to its retention policy, whose field names differ from thing to
+    /// thing.
+    fn field_filter(&self) -> FieldFilter {
         let policy = Policy::of(self.thing.thing(), self.query.plan.select.policy.as_deref());
         self.query
             .fields
             .clone()
-            .narrowed(move |stored| policy.has(stored))
+            .narrowed(move |stored_name| policy.contains(stored_name))
     }
 
-    fn check_time(&self) -> Result<(), Failure> {
+    fn check_budget(&self) -> Result<(), Failure> {
         if self.thing.is_budget_spent() {
-            Err(too_much("the query takes too long"))
+            Err(too_large("the query takes too long"))
         } else {
             Ok(())
         }
     }
 
-    fn learn(&mut self, stored: &str, is_numeric: bool) -> Result<(), Failure> {
-        if !self.meanings.contains_key(stored) {
-            self.check_time()?;
-            self.query.memory.charge(3 * stored.len() as isize)?;
-            let (series, field) = Series::of(stored, &self.tags);
+    /// Maps a stored field name to its series on first sight, and records the field in the schema.
+    fn register_field(&mut self, stored_name: &str, is_numeric: bool) -> Result<(), Failure> {
+        if !self.stored_fields.contains_key(stored_name) {
+            self.check_budget()?;
+            // An estimate for the copies of the name and of its parts.
+            self.query.memory.charge(3 * stored_name.len() as isize)?;
+            let (series, field) = Series::of(stored_name, &self.tags);
             let series = self
-                .numbers
+                .series_indexes
                 .get(&series)
                 .copied()
                 .unwrap_or_else(|| self.add_series(series));
-            let is_selected = self.series[series].is_met != Some(false)
+            let is_selected = self.series[series].meets_condition != Some(false)
                 && any_matches(&self.query.plan.fields, &field);
-            self.gathered
-                .schema
-                .fields
-                .entry(field.clone())
-                .or_default();
-            self.meanings.insert(
-                stored.to_owned(),
-                Meaning {
+            self.data.schema.fields.entry(field.clone()).or_default();
+            self.stored_fields.insert(
+                stored_name.to_owned(),
+                StoredField {
                     series,
                     field: field.into(),
                     is_selected,
@@ -114,60 +146,57 @@ impl<'a> Reader<'a> {
             );
         }
         if is_numeric
-            && let Some(seen) = self
-                .gathered
+            && let Some(has_numbers) = self
+                .data
                 .schema
                 .fields
-                .get_mut(&*self.meanings[stored].field)
+                .get_mut(&*self.stored_fields[stored_name].field)
         {
-            *seen = true;
+            *has_numbers = true;
         }
         Ok(())
     }
 
+    /// Returns the index of the new series.
     fn add_series(&mut self, series: Series) -> usize {
-        self.gathered
-            .schema
-            .tags
-            .extend(series.tags.keys().cloned());
+        self.data.schema.tags.extend(series.tags.keys().cloned());
         let mut group = series.clone();
         let series = Arc::new(series);
         group
             .tags
             .retain(|key, _| any_matches(&self.query.plan.select.dimensions, key));
-        self.numbers.insert(series.clone(), self.series.len());
-        self.series.push(Known {
-            is_met: series.matches(self.query.condition, &|_| None),
+        self.series_indexes
+            .insert(series.clone(), self.series.len());
+        self.series.push(KnownSeries {
+            meets_condition: series.matches(self.query.condition, &|_| None),
             series,
             group,
         });
         self.series.len() - 1
     }
 
-    /// Leaves the selected fields of those series whose point meets the condition.
-    fn sift(&self, reading: &mut Reading) -> Result<(), Failure> {
+    /// Keeps only the selected fields of the series whose point meets the condition. Every field of
+    /// `reading` must be registered.
+    fn filter_reading(&self, reading: &mut Reading) -> Result<(), Failure> {
         let mut points = BTreeMap::<usize, HashMap<&str, &Value>>::new();
-        for (meaning, value) in reading
-            .fields
-            .iter()
-            .map(|(stored, value)| (&self.meanings[stored], value))
-        {
-            if self.series[meaning.series].is_met.is_none() {
-                if self.query.condition.is_too_long(&meaning.field, value) {
-                    let field = quote(&meaning.field);
-                    return Err(too_much(&format!(
+        for (stored_name, value) in &reading.fields {
+            let stored_field = &self.stored_fields[stored_name];
+            if self.series[stored_field.series].meets_condition.is_none() {
+                if self.query.condition.is_too_long(&stored_field.field, value) {
+                    let field = quote(&stored_field.field);
+                    return Err(too_large(&format!(
                         "{field} has text too long for these regular expressions"
                     )));
                 }
                 points
-                    .entry(meaning.series)
+                    .entry(stored_field.series)
                     .or_default()
-                    .insert(&meaning.field, value);
+                    .insert(&stored_field.field, value);
             }
         }
         let mut failed = Vec::new();
         for (series, fields) in points {
-            self.check_time()?;
+            self.check_budget()?;
             let field = |name: &str| {
                 Some(
                     fields
@@ -175,35 +204,32 @@ impl<'a> Reader<'a> {
                         .map_or(Value::Null, |value| (*value).clone()),
                 )
             };
-            failed.extend(
-                (self.series[series]
-                    .series
-                    .matches(self.query.condition, &field)
-                    != Some(true))
-                .then_some(series),
-            );
+            let known = &self.series[series];
+            if known.series.matches(self.query.condition, &field) != Some(true) {
+                failed.push(series);
+            }
         }
-        reading.fields.retain(|stored, _| {
-            let meaning = &self.meanings[stored];
-            meaning.is_selected && failed.binary_search(&meaning.series).is_err()
+        reading.fields.retain(|stored_name, _| {
+            let stored_field = &self.stored_fields[stored_name];
+            stored_field.is_selected && failed.binary_search(&stored_field.series).is_err()
         });
         Ok(())
     }
 
-    fn note(&mut self, warnings: impl IntoIterator<Item = String>) {
+    fn add_warnings(&mut self, warnings: impl IntoIterator<Item = String>) {
         let thing = &self.thing.thing().thing;
-        self.gathered.warnings.extend(
+        self.data.warnings.extend(
             warnings
                 .into_iter()
                 .map(|warning| format!("`{thing}`: {warning}")),
         );
     }
 
-    /// For a query of raw fields.
-    pub async fn rows(&mut self) -> Result<(), Failure> {
+    /// Reads the rows for a query of raw fields.
+    async fn read_rows(&mut self) -> Result<(), Failure> {
         let query = self.query;
         let select = self.query.plan.select;
-        let most = if query.plan.has_transform {
+        let max_rows = if query.plan.has_transform {
             usize::MAX
         } else {
             select.rows.end()
@@ -213,67 +239,65 @@ impl<'a> Reader<'a> {
         } else {
             Order::Asc
         };
-        // Otherwise a group could turn up anywhere in the range.
-        let is_one_group = matches!(&select.measurements[..], [only] if only.one().is_some())
-            && select
-                .dimensions
-                .iter()
-                .all(|names| names.one().is_some_and(|key| self.tags.contains_key(key)));
-        let field_filter = self.selection();
+        // The scan can stop at the limit only if the thing has a single group. Otherwise another
+        // group could first appear anywhere in the range.
+        let is_one_group = matches!(&select.measurements[..], [only] if only.exact_name().is_some())
+            && select.dimensions.iter().all(|names| {
+                names
+                    .exact_name()
+                    .is_some_and(|key| self.tags.contains_key(key))
+            });
+        let field_filter = self.field_filter();
         let mut scan = ReadingScan::new(
             self.thing,
             query.range.intersection(self.thing.retained_range()),
             order,
             &field_filter,
         );
-        let mut want = most.min(PAGE);
-        while !(is_one_group
-            && self
-                .gathered
-                .groups
-                .values()
-                .any(|group| group.rows.len() >= most))
-        {
-            self.check_time()?;
-            let Some(readings) = scan.next_readings(want).await? else {
+        let mut page_size = max_rows.min(PAGE_SIZE);
+        loop {
+            let mut groups = self.data.groups.values();
+            if is_one_group && groups.any(|group| group.rows.len() >= max_rows) {
+                break;
+            }
+            self.check_budget()?;
+            let Some(readings) = scan.next_readings(page_size).await? else {
                 break;
             };
             readings
                 .into_iter()
-                .try_for_each(|reading| self.add_rows(reading, most))?;
-            want = (want * 4).min(PAGE);
+                .try_for_each(|reading| self.add_rows(reading, max_rows))?;
+            page_size = (page_size * 4).min(PAGE_SIZE);
         }
-        self.note(scan.warnings());
+        self.add_warnings(scan.warnings());
         Ok(())
     }
 
-    fn add_rows(&mut self, mut reading: Reading, most: usize) -> Result<(), Failure> {
-        reading.fields.iter().try_for_each(|(stored, value)| {
-            self.learn(stored, matches!(value, Value::Number(_)))
+    fn add_rows(&mut self, mut reading: Reading, max_rows: usize) -> Result<(), Failure> {
+        reading.fields.iter().try_for_each(|(stored_name, value)| {
+            self.register_field(stored_name, matches!(value, Value::Number(_)))
         })?;
-        self.sift(&mut reading)?;
+        self.filter_reading(&mut reading)?;
         let mut points = BTreeMap::<usize, Vec<_>>::new();
-        for (stored, value) in reading.fields {
-            let meaning = &self.meanings[&stored];
+        for (stored_name, value) in reading.fields {
+            let stored_field = &self.stored_fields[&stored_name];
             points
-                .entry(meaning.series)
+                .entry(stored_field.series)
                 .or_default()
-                .push((meaning.field.clone(), value));
+                .push((stored_field.field.clone(), value));
         }
-        for (known, mut fields) in points
-            .into_iter()
-            .map(|(series, fields)| (&self.series[series], fields))
-        {
-            if !self.gathered.groups.contains_key(&known.group) {
-                self.gathered
+        for (series, mut fields) in points {
+            let known = &self.series[series];
+            if !self.data.groups.contains_key(&known.group) {
+                self.data
                     .groups
                     .insert(known.group.clone(), Default::default());
             }
             let Some(group) = self
-                .gathered
+                .data
                 .groups
                 .get_mut(&known.group)
-                .filter(|group| group.rows.len() < most)
+                .filter(|group| group.rows.len() < max_rows)
             else {
                 continue;
             };
@@ -294,83 +318,95 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// For the aggregates that start `lead` buckets early.
-    pub async fn cells(&mut self, lead: usize) -> Result<(), Failure> {
+    /// Reads the buckets for the aggregates that start `lookback` buckets before the range.
+    async fn read_aggregates(&mut self, lookback: usize) -> Result<(), Failure> {
         let query = self.query;
-        let needs = &self.query.plan.requirements;
-        let kept = self.thing.retained_range();
-        let from = from_nanos(
-            query.range.from.as_nanosecond()
-                - query.grid.map_or(0, |grid| grid.length * lead as Nanos),
-        );
+        let requirements = &self.query.plan.requirements;
+        let retained = self.thing.retained_range();
+        let bucket_length = query.buckets.map_or(0, |buckets| buckets.length);
+        let from = from_nanos(query.range.from.as_nanosecond() - bucket_length * lookback as Nanos);
         let range = Range {
             from,
             ..query.range
         }
-        .intersection(kept);
-        let field_filter = self.selection();
+        .intersection(retained);
+        let field_filter = self.field_filter();
         let mut intervals = None;
-        if needs.plan.uses_intervals() {
-            // With a condition on fields, only the points of the range that meet it count.
+        if requirements.plan.uses_intervals() {
+            // Intervals normally extend to points outside the range. With a condition on fields,
+            // only the matching points inside the range count.
             let context = if query.condition.fields.is_empty() {
-                kept
+                retained
             } else {
                 range
             };
             let reader =
-                IntervalReader::start(self.thing, range, context, &field_filter, needs.plan);
+                IntervalReader::start(self.thing, range, context, &field_filter, requirements.plan);
             intervals = Some(Box::pin(reader).await?);
         }
         let mut scan = ReadingScan::new(self.thing, range, Order::Asc, &field_filter);
-        let mut columns = Columns::default();
+        let mut aggregation = Aggregation::default();
         loop {
-            self.check_time()?;
+            self.check_budget()?;
             let Some((frame, rows)) = scan.next_frame().await? else {
                 break;
             };
-            let (frame, rows) = self.sift_frame(frame, rows)?;
-            self.add_cells(&frame, rows.clone(), &mut columns)?;
+            let (frame, rows) = self.filter_frame(frame, rows)?;
+            self.add_frame(&frame, rows.clone(), &mut aggregation)?;
             if let Some(intervals) = &mut intervals {
-                let mut take = |stored: &str, found: &[Interval]| {
-                    self.add_intervals(stored, found, range, &mut columns)
+                let mut add_intervals = |stored_name: &str, found: &[Interval]| {
+                    self.add_intervals(stored_name, found, range, &mut aggregation)
                 };
-                intervals.add(&frame, rows, &mut take).await?;
+                intervals.add(&frame, rows, &mut add_intervals).await?;
             }
         }
         if let Some(intervals) = intervals {
-            let mut take = |stored: &str, found: &[Interval]| {
-                self.add_intervals(stored, found, range, &mut columns)
+            let mut add_intervals = |stored_name: &str, found: &[Interval]| {
+                self.add_intervals(stored_name, found, range, &mut aggregation)
             };
-            let notes = Box::pin(intervals.finish(range.to, &mut take)).await?;
-            columns.notes.merge(notes);
+            let warnings = Box::pin(intervals.finish(range.to, &mut add_intervals)).await?;
+            aggregation.warnings.merge(warnings);
         }
-        self.gathered.warnings.extend(columns.notes.messages());
-        self.note(scan.warnings());
-        for (stored, cells) in columns.cells {
-            let meaning = &self.meanings[&stored];
+        self.data.warnings.extend(aggregation.warnings.messages());
+        self.add_warnings(scan.warnings());
+        self.add_to_groups(aggregation, lookback)
+    }
+
+    /// Moves the accumulators of each stored field into the group of its series.
+    fn add_to_groups(&mut self, aggregation: Aggregation, lookback: usize) -> Result<(), Failure> {
+        let query = self.query;
+        let requirements = &query.plan.requirements;
+        for (stored_name, accumulators) in aggregation.accumulators {
+            let stored_field = &self.stored_fields[&stored_name];
             let group = self
-                .gathered
+                .data
                 .groups
-                .entry(self.series[meaning.series].group.clone())
+                .entry(self.series[stored_field.series].group.clone())
                 .or_default();
             if let Some(unit) = self
                 .thing
                 .thing()
                 .units
-                .get(&stored)
-                .filter(|_| needs.depends_on_unit)
+                .get(&stored_name)
+                .filter(|_| requirements.depends_on_unit)
             {
-                group.add_unit(&meaning.field, unit)?;
+                group.add_unit(&stored_field.field, unit)?;
             }
-            group.add_cells((lead, meaning.field.clone()), cells, needs, &query.memory)?;
+            group.add_accumulators(
+                (lookback, stored_field.field.clone()),
+                accumulators,
+                requirements,
+                &query.memory,
+            )?;
         }
         Ok(())
     }
 
-    fn sift_frame(&mut self, frame: Frame, rows: Rows) -> Result<(Frame, Rows), Failure> {
-        for (stored, cells) in frame.cells(rows.clone()) {
-            self.learn(
-                stored,
+    /// Registers the fields in `rows`, and applies any condition on fields to those rows.
+    fn filter_frame(&mut self, frame: Frame, rows: RowRange) -> Result<(Frame, RowRange), Failure> {
+        for (stored_name, cells) in frame.cells(rows.clone()) {
+            self.register_field(
+                stored_name,
                 cells
                     .iter()
                     .any(|(_, value)| matches!(value, Value::Number(_))),
@@ -379,45 +415,49 @@ impl<'a> Reader<'a> {
         if self.query.condition.fields.is_empty() {
             return Ok((frame, rows));
         }
-        let mut sifted = Frame::default();
-        for start in rows.clone().step_by(PAGE) {
-            for mut reading in frame.readings(start..rows.end.min(start + PAGE)) {
-                self.sift(&mut reading)?;
-                sifted.push(reading);
+        let mut filtered = Frame::default();
+        for start in rows.clone().step_by(PAGE_SIZE) {
+            for mut reading in frame.readings(start..rows.end.min(start + PAGE_SIZE)) {
+                self.filter_reading(&mut reading)?;
+                filtered.push(reading);
             }
         }
-        Ok((sifted, 0..rows.len()))
+        Ok((filtered, 0..rows.len()))
     }
 
     fn bucket_containing(&self, time: Nanos) -> std::ops::Range<Nanos> {
         self.query
-            .grid
-            .map_or(0..Nanos::MAX, |grid| grid.containing(time))
+            .buckets
+            .map_or(0..Nanos::MAX, |buckets| buckets.containing(time))
     }
 
-    fn add_cells(
+    /// Adds the values in `rows` to the accumulators of their buckets.
+    fn add_frame(
         &self,
         frame: &Frame,
-        mut rows: Rows,
-        columns: &mut Columns,
+        mut rows: RowRange,
+        aggregation: &mut Aggregation,
     ) -> Result<(), Failure> {
         while !rows.is_empty() {
             let bucket = self.bucket_containing(frame.times[rows.start]);
             let end =
                 rows.start + frame.times[rows.clone()].partition_point(|time| *time < bucket.end);
-            for (stored, cells) in frame
+            for (stored_name, cells) in frame
                 .cells(rows.start..end)
-                .filter(|(stored, _)| self.meanings[*stored].is_selected)
+                .filter(|(stored_name, _)| self.stored_fields[*stored_name].is_selected)
             {
-                let buckets = columns.cells.entry(stored.clone()).or_default();
+                let buckets = aggregation
+                    .accumulators
+                    .entry(stored_name.clone())
+                    .or_default();
                 let before = buckets
                     .get(&bucket.start)
-                    .map_or(0, BucketAccumulator::weight);
-                let cell = buckets.entry(bucket.start).or_default();
-                let text = cell.add(&cells, &self.query.plan.requirements);
+                    .map_or(0, BucketAccumulator::memory_size);
+                let accumulator = buckets.entry(bucket.start).or_default();
+                let text_bytes = accumulator.add(&cells, &self.query.plan.requirements);
                 self.query
                     .memory
-                    .charge((cell.weight() + text) as isize - before as isize)?;
+                    .charge((accumulator.memory_size() + text_bytes) as isize - before as isize)?;
             }
             rows.start = end;
         }
@@ -426,41 +466,47 @@ impl<'a> Reader<'a> {
 
     fn add_intervals(
         &mut self,
-        stored: &str,
+        stored_name: &str,
         intervals: &[Interval],
         range: Range,
-        columns: &mut Columns,
+        aggregation: &mut Aggregation,
     ) -> Result<(), Failure> {
-        self.learn(stored, true)?;
-        if !self.meanings[stored].is_selected {
+        self.register_field(stored_name, true)?;
+        if !self.stored_fields[stored_name].is_selected {
             return Ok(());
         }
-        for share in split_by_bucket(intervals, range.nanoseconds(), |time| {
+        for overlap in split_by_bucket(intervals, range.nanoseconds(), |time| {
             self.bucket_containing(time)
         }) {
-            if share.is_estimate() {
-                columns.notes.estimated.insert(stored.to_owned());
+            if overlap.is_estimate() {
+                aggregation
+                    .warnings
+                    .estimated
+                    .insert(stored_name.to_owned());
             }
-            let buckets = columns.cells.entry(stored.to_owned()).or_default();
+            let buckets = aggregation
+                .accumulators
+                .entry(stored_name.to_owned())
+                .or_default();
             let before = buckets
-                .get(&share.bucket.start)
-                .map_or(0, BucketAccumulator::weight);
-            let cell = buckets.entry(share.bucket.start).or_default();
-            cell.add_share(&share, &self.query.plan.requirements);
+                .get(&overlap.bucket.start)
+                .map_or(0, BucketAccumulator::memory_size);
+            let accumulator = buckets.entry(overlap.bucket.start).or_default();
+            accumulator.add_intervals(&overlap, &self.query.plan.requirements);
             self.query
                 .memory
-                .charge(cell.weight() as isize - before as isize)?;
+                .charge(accumulator.memory_size() as isize - before as isize)?;
         }
         Ok(())
     }
 }
 
-type Rows = std::ops::Range<usize>;
+type RowRange = std::ops::Range<usize>;
 
-/// What one read of a thing gathers.
+/// The accumulators and warnings from one scan of a thing.
 #[derive(Default)]
-struct Columns {
-    /// By the stored field's name, and then by the bucket's start.
-    cells: BTreeMap<String, BTreeMap<Nanos, BucketAccumulator>>,
-    notes: IntervalWarnings,
+struct Aggregation {
+    /// Keyed by stored field name, and then by bucket start.
+    accumulators: BTreeMap<String, BTreeMap<Nanos, BucketAccumulator>>,
+    warnings: IntervalWarnings,
 }
