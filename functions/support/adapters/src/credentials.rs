@@ -1,4 +1,5 @@
-//! Where a request may have its key, for a server that must know the sender before the handler runs.
+//! Finds the key, domain and thing in a request of any protocol, so that the local server can
+//! identify the sender before a handler runs.
 
 use axum::http::request::Parts;
 use serde::Deserialize;
@@ -7,7 +8,7 @@ use store::Name;
 
 use crate::request::{Params, header_key};
 
-/// InfluxDB's parameter, and ThingSpeak's.
+/// The parameters that can hold a key: `p` for InfluxDB, and the others for ThingSpeak.
 const KEY_PARAMS: [&str; 5] = ["p", "write_api_key", "api_key", "key", "apikey"];
 
 #[derive(Deserialize)]
@@ -16,9 +17,9 @@ struct ThingSpeakKeys {
     api_key: Option<String>,
 }
 
-/// Every key in the request's headers, query or path, by any of the protocols. None of them is checked yet.
+/// Every key in the request's headers, query or path. The keys are not verified.
 pub fn presented_keys(parts: &Parts) -> Vec<Secret> {
-    let params = query_params(parts);
+    let params = Params::from_query(parts);
     let in_headers = ["x-thingspeakapikey", "thingspeakapikey"]
         .map(|name| parts.headers.get(name)?.to_str().ok());
     let in_query = KEY_PARAMS.map(|name| params.get(name));
@@ -42,7 +43,7 @@ pub fn takes_key_in_body(parts: &Parts) -> bool {
         || ["/update", "/update.json", "/query", "/influx/query"].contains(&path)
 }
 
-/// The key in a form, or in ThingSpeak's JSON.
+/// The unverified key in a form, or in ThingSpeak's JSON.
 pub fn key_in_body(body: &[u8]) -> Option<Secret> {
     if let Ok(keys) = serde_json::from_slice::<ThingSpeakKeys>(body) {
         return Secret::parse(&keys.write_api_key.or(keys.api_key)?);
@@ -69,18 +70,12 @@ pub fn named_domain(parts: &Parts) -> Option<Name> {
     if let Some(domain) = segment_after(parts, "/v1/domains/") {
         return percent_decode(domain).parse().ok();
     }
-    query_params(parts)
+    Params::from_query(parts)
         .any(&["db", "bucket"])?
         .split('/')
         .next()?
         .parse()
         .ok()
-}
-
-fn query_params(parts: &Parts) -> Params {
-    let mut params = Params::default();
-    params.add_form(parts.uri.query().unwrap_or_default().as_bytes());
-    params
 }
 
 fn segment_after<'a>(parts: &'a Parts, prefix: &str) -> Option<&'a str> {

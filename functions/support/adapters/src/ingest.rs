@@ -1,4 +1,4 @@
-//! What the device protocols share on their way to the write pipeline.
+//! Helpers that the device protocols share to build readings and write them.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_factor(4.0)
     .with_max_times(2);
 
-/// Tries again after an outage, on behalf of a client that never does.
+/// Makes up to three attempts while the store is unavailable, because these clients never retry.
 pub async fn retry_on_outage<T, F: Future<Output = Result<T>>>(
     attempt: impl Fn() -> F,
 ) -> Result<T> {
@@ -26,7 +26,8 @@ pub async fn retry_on_outage<T, F: Future<Output = Result<T>>>(
         .await
 }
 
-/// Stores the good readings, for a client that never resends. Every try has the same `arrival`, so none adds a row.
+/// Stores the valid readings, with retries. Every attempt uses the same `arrival` time, so a retry
+/// cannot create duplicate rows.
 pub async fn store(
     access: &Access<WriteReadings>,
     readings: ParsedEntries,
@@ -40,7 +41,8 @@ pub async fn store(
     retry_on_outage(|| Box::pin(telemetry::write(access, readings.clone(), &options))).await
 }
 
-/// These protocols reserve no names, so one that cannot be a field's gets `_` in front.
+/// Builds a reading without its null fields. These protocols allow any field name, so a name that
+/// Thingstead does not allow gets `_` as a prefix.
 pub fn entry(
     index: usize,
     thing: Option<String>,
@@ -48,7 +50,8 @@ pub fn entry(
     mut fields: Fields,
 ) -> Entry {
     fields.retain(|_, value| *value != Value::Null);
-    for (mut name, value) in Vec::from_iter(fields.extract_if(.., |name, _| !is_field_name(name))) {
+    let misnamed = Vec::from_iter(fields.extract_if(.., |name, _| !is_field_name(name)));
+    for (mut name, value) in misnamed {
         while !is_field_name(&name) || fields.contains_key(&name) {
             name.insert(0, '_');
         }
@@ -63,15 +66,15 @@ pub fn entry(
     }
 }
 
-/// Whether the domain takes a reading of that time.
+/// Whether the domain accepts a reading with the time `at`.
 pub fn is_accepted_time(access: &Access<WriteReadings>, at: Timestamp) -> bool {
     let domain = access.domain();
-    domain
-        .rejection_reason(at, domain.max_future.after(access.now(), &domain.timezone))
-        .is_none()
+    let latest_allowed = domain.max_future.after(access.now(), &domain.timezone);
+    domain.rejection_reason(at, latest_allowed).is_none()
 }
 
-/// Text that is written as devices print numbers becomes a number. Codes such as `007` and `1e5` stay text.
+/// Converts text to a number if the text looks like a number that a device printed. Text that could
+/// be a code, such as `007` or `1e5`, stays text.
 pub fn number_if_numeric(value: Value) -> Value {
     let Value::Text(text) = &value else {
         return value;

@@ -1,6 +1,8 @@
-//! The adapters function: other systems' protocols, as their clients send them.
+//! The adapters function, which accepts the protocols of other systems so that their clients work
+//! unchanged.
 //!
-//! Each follows its own protocol's replies, because the status decides whether a client keeps its data.
+//! Each adapter imitates its protocol's replies, because the status decides whether a client
+//! resends its data.
 
 pub mod credentials;
 mod influx;
@@ -18,6 +20,7 @@ use store::Store;
 use utoipa_axum::router::OpenApiRouter;
 use web::openapi::mark_foreign_protocol;
 
+/// The HTTP routes of all adapters.
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .merge(mark_foreign_protocol("InfluxDB", influx::routes()))
@@ -26,7 +29,8 @@ pub fn routes() -> OpenApiRouter {
         .merge(mark_foreign_protocol("ThingSpeak", thingspeak::routes()))
 }
 
-/// The Lambda's entry point. An event is a message from IoT Core's rule, or a request from the gateway.
+/// The Lambda's entry point. An event is either an MQTT message from the IoT Core rule or an HTTP
+/// request from API Gateway.
 pub async fn handle(
     store: &Store,
     router: &Router,
@@ -34,9 +38,8 @@ pub async fn handle(
 ) -> Result<Box<RawValue>, Error> {
     let LambdaEvent { payload, context } = event;
     if let Ok(message) = serde_json::from_str(payload.get()) {
-        return Ok(to_raw_value(
-            &mqtt::receive(store, message, &context.request_id).await?,
-        )?);
+        let receipt = mqtt::receive(store, message, &context.request_id).await?;
+        return Ok(to_raw_value(&receipt)?);
     }
     let request = LambdaEvent::new(serde_json::from_str(payload.get())?, context);
     drop(payload);

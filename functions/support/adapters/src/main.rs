@@ -1,3 +1,5 @@
+//! Starts the adapters Lambda.
+
 use lambda_runtime::{Error, service_fn};
 
 #[tokio::main(flavor = "current_thread")]

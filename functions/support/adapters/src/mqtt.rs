@@ -1,4 +1,5 @@
-//! Messages that AWS IoT Core's rule hands over. IoT Core has checked that the device may use its topic.
+//! Stores MQTT messages that the AWS IoT Core rule delivers. IoT Core has already checked that the
+//! device may publish to its topic.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use formats::Options;
@@ -11,11 +12,11 @@ use telemetry::{WriteOptions, WriteOutcome};
 
 use crate::ingest;
 
-/// What the rule in template.yaml selects. No request from the gateway has these members.
+/// The event that the rule in template.yaml builds. No event from API Gateway has this shape.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Message {
-    /// In base64.
+    /// The message's body, in base64.
     payload: String,
     #[serde(default)]
     domain: String,
@@ -24,10 +25,11 @@ pub struct Message {
     /// The ID of the device's certificate.
     #[serde(default)]
     principal: String,
-    /// In milliseconds since 1970.
+    /// When the broker received the message, in milliseconds since 1970.
     received: i64,
 }
 
+/// The Lambda's result for a message. The device never sees this result.
 #[derive(Serialize)]
 pub struct Receipt {
     stored: usize,
@@ -35,7 +37,7 @@ pub struct Receipt {
     errors: Vec<InputError>,
 }
 
-/// Fails only where trying again can help, since Lambda then does.
+/// Stores a message. Returns an error only for an outage, because Lambda retries on an error.
 pub async fn receive(store: &Store, message: Message, request_id: &str) -> Result<Receipt> {
     let request = RequestContext::new(store.with_budget(TimeBudget::REQUEST));
     let receipt = match write(&request, &message).boxed().await {
@@ -56,14 +58,14 @@ pub async fn receive(store: &Store, message: Message, request_id: &str) -> Resul
 }
 
 async fn write(request: &RequestContext, message: &Message) -> Result<WriteOutcome> {
-    let name = |text: &str| {
+    let parse_name = |text: &str| {
         text.parse::<Name>()
             .map_err(|cause| Error::invalid("topic", cause))
     };
-    let thing = name(&message.thing)?;
+    let thing = parse_name(&message.thing)?;
     let access = telemetry::certificates::ingest_access(
         request,
-        &name(&message.domain)?,
+        &parse_name(&message.domain)?,
         &thing,
         &message.principal,
     )
@@ -78,7 +80,8 @@ async fn write(request: &RequestContext, message: &Message) -> Result<WriteOutco
     let parsed =
         formats::decode(&bytes).and_then(|text| formats::json::parse(&text, &options, false, true));
     let mut readings = parsed.map_err(|cause| Error::malformed("payload", cause))?;
-    // The device never hears of a refusal, so a live reading is kept even if its clock is wrong.
+    // The device is never told of a refusal. So a single reading with an unacceptable time is
+    // stored at its arrival time, and keeps the device's time as a field.
     if let [Ok(only)] = readings.as_mut_slice()
         && !only.fields.is_empty()
         && let Some(sent) = only
@@ -89,7 +92,7 @@ async fn write(request: &RequestContext, message: &Message) -> Result<WriteOutco
             .entry("sent_time".to_owned())
             .or_insert_with(|| Value::Text(sent.to_string()));
     }
-    // The broker's time and not ours, so that a message that is handed over twice is stored once.
+    // Use the broker's time, so that a message that is delivered twice is stored only once.
     let arrival = Some(from_nanos(i128::from(message.received) * 1_000_000));
     let options = WriteOptions {
         thing: Some(thing),

@@ -1,4 +1,5 @@
-//! Refusals in the shape of each version, with the status that makes its clients do the right thing.
+//! Error replies in the format of each InfluxDB version. The status tells a client whether to
+//! resend its batch or drop it.
 
 use axum::{
     Json,
@@ -9,6 +10,7 @@ use serde_json::{Value, json};
 use series::{InputError, InputLocation};
 use web::{MAX_ERRORS, Problem};
 
+/// The major version of the InfluxDB API that a request uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Version {
     One,
@@ -17,9 +19,11 @@ pub enum Version {
 }
 
 impl Version {
+    /// The reply to a request that failed as a whole.
     pub fn error_response(self, problem: &Problem) -> Response {
         let (status, text) = match problem.status() {
-            // Telegraf's first output drops a batch on a 4xx, and every client keeps it on 503.
+            // Telegraf's output for InfluxDB 1 drops a batch on a 4xx status. Every client keeps
+            // the batch on a 503.
             StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => {
                 (StatusCode::SERVICE_UNAVAILABLE, problem.detail().to_owned())
             }
@@ -36,11 +40,11 @@ impl Version {
             }
             status => (status, problem.detail().to_owned()),
         };
-        let wait = (status == StatusCode::SERVICE_UNAVAILABLE)
+        let retry_after = (status == StatusCode::SERVICE_UNAVAILABLE)
             .then(|| [(header::RETRY_AFTER, problem.retry_after())]);
         (
             status,
-            wait,
+            retry_after,
             problem.refusal_reason(),
             Json(self.body(status, text)),
         )
@@ -64,35 +68,23 @@ impl Version {
         }
     }
 
-    /// `stored` is `None` if one bad line was to stop them all. Clients drop the batch on this reply.
+    /// The reply to a write with invalid lines, on which clients drop the batch.
+    ///
+    /// `stored` is the number of readings that were stored, or `None` for an all-or-nothing write.
     pub fn line_errors_response(
         self,
         body: &[u8],
-        flaws: &[InputError],
+        errors: &[InputError],
         stored: Option<usize>,
     ) -> Response {
-        let mut lines = body.split(|byte| *byte == b'\n');
-        let mut passed = 0;
-        // The flaws are in the order of the body.
-        let described = flaws.iter().take(MAX_ERRORS).map(|flaw| {
-            let number = if let Some(InputLocation::Line(number)) = flaw.location {
-                number
-            } else {
-                0
-            };
-            let line = number
-                .checked_sub(passed + 1)
-                .and_then(|skipped| lines.nth(skipped))
-                .unwrap_or_default();
-            passed = passed.max(number);
-            (flaw, number, line)
-        });
-        let start = |line: &[u8], most: usize| {
-            String::from_utf8_lossy(&line[..line.len().min(most)]).into_owned()
-        };
+        let bad_lines = bad_lines(body, errors);
         let reply = if self == Self::Three {
-            let mut data = described.map(|(flaw, number, line)| {
-                json!({"original_line": start(line, 20), "line_number": number, "error_message": flaw.detail})
+            let mut data = bad_lines.map(|line| {
+                json!({
+                    "original_line": line.excerpt(20),
+                    "line_number": line.number,
+                    "error_message": line.error.detail,
+                })
             });
             match stored {
                 Some(_) => {
@@ -103,21 +95,54 @@ impl Version {
                 }
             }
         } else {
-            let causes = described
+            let causes = bad_lines
                 .take(10)
-                .map(|(flaw, _, line)| format!("unable to parse '{}': {flaw}", start(line, 200)));
-            let partial = if stored > Some(0) {
+                .map(|line| format!("unable to parse '{}': {}", line.excerpt(200), line.error));
+            let causes = Vec::from_iter(causes).join("\n");
+            let prefix = if stored > Some(0) {
                 "partial write: "
             } else {
                 ""
             };
-            let text = format!(
-                "{partial}{} dropped={}",
-                Vec::from_iter(causes).join("\n"),
-                flaws.len()
-            );
+            let text = format!("{prefix}{causes} dropped={}", errors.len());
             self.body(StatusCode::BAD_REQUEST, text)
         };
         (StatusCode::BAD_REQUEST, Json(reply)).into_response()
     }
+}
+
+/// An error, with the line of the body that caused it.
+struct BadLine<'a> {
+    error: &'a InputError,
+    /// Counted from 1, or 0 if the error names no line.
+    number: usize,
+    text: &'a [u8],
+}
+
+impl BadLine<'_> {
+    fn excerpt(&self, max_bytes: usize) -> String {
+        String::from_utf8_lossy(&self.text[..self.text.len().min(max_bytes)]).into_owned()
+    }
+}
+
+/// Finds the lines of the first [`MAX_ERRORS`] errors in one pass. `errors` must be in line order.
+fn bad_lines<'a>(body: &'a [u8], errors: &'a [InputError]) -> impl Iterator<Item = BadLine<'a>> {
+    let mut lines = body.split(|byte| *byte == b'\n');
+    let mut lines_read = 0;
+    errors.iter().take(MAX_ERRORS).map(move |error| {
+        let number = match error.location {
+            Some(InputLocation::Line(number)) => number,
+            _ => 0,
+        };
+        let text = number
+            .checked_sub(lines_read + 1)
+            .and_then(|skipped| lines.nth(skipped))
+            .unwrap_or_default();
+        lines_read = lines_read.max(number);
+        BadLine {
+            error,
+            number,
+            text,
+        }
+    })
 }

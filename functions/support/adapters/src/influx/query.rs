@@ -1,3 +1,5 @@
+//! InfluxDB's `/query` endpoint.
+
 use axum::{
     Json,
     http::HeaderMap,
@@ -12,22 +14,25 @@ use store::{Error, PageRequest};
 use utoipa::IntoParams;
 use web::{Body, KeyAuth, Result};
 
-use super::{errors::Version, key, open, policy};
+use super::{
+    errors::Version,
+    params::{authorize, request_key, request_policy},
+};
 use crate::request::Params;
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
 #[expect(dead_code, reason = "it only describes the request")]
 struct QueryParams {
-    /// The statements, with `;` between them.
+    /// The statements, separated by `;`.
     q: Option<String>,
-    /// The domain, for a user's token. A key has its own.
+    /// The domain. Only a user's token needs it, because an API key belongs to one domain.
     db: Option<String>,
-    /// The retention policy of a `SELECT` that names none.
+    /// The retention policy for a `SELECT` that does not name one.
     rp: Option<String>,
-    /// Gives times as numbers in this unit, and not as text.
+    /// Return times as numbers in this unit (`ns`, `u`, `ms`, `s`, `m` or `h`) instead of as text.
     epoch: Option<String>,
-    /// A JSON object with the values of `$names`.
+    /// A JSON object with the value of each `$name` in the statements.
     params: Option<String>,
 }
 
@@ -36,7 +41,9 @@ struct Results {
     results: Vec<StatementResult>,
 }
 
-/// Run InfluxQL, as Grafana does. A statement that fails has an `error` in its result.
+/// Run an InfluxQL query, as Grafana does.
+///
+/// A statement that fails has an `error` in its result.
 #[utoipa::path(get, path = "/query", params(QueryParams),
     responses((status = 200, description = "A result for each statement", body = Object)))]
 pub async fn influx_query(
@@ -52,7 +59,7 @@ pub async fn influx_query(
     )
 }
 
-/// The same, with parameters in a form.
+/// Run an InfluxQL query whose parameters are in a form.
 #[utoipa::path(post, path = "/query", params(QueryParams),
     request_body(content = String, content_type = "application/x-www-form-urlencoded"),
     responses((status = 200, description = "A result for each statement", body = Object)))]
@@ -72,8 +79,8 @@ async fn query(
     body: Result<Body>,
 ) -> Result<Results> {
     params.add_form(body?.bytes());
-    let key = key(&headers, &params)?;
-    // Before the query is parsed, which a stranger should not get to pay for with our time.
+    let key = request_key(&headers, &params)?;
+    // Authenticate before parsing, so that an anonymous caller cannot use up CPU time.
     key_auth.caller(&key).await?;
     let malformed = |text: String| Error::Malformed(InputError::new(text));
     let text = params
@@ -86,35 +93,25 @@ async fn query(
         if let Statement::Select(select) = statement
             && select.policy.is_none()
         {
-            select.policy = policy(&params).map(str::to_owned);
+            select.policy = request_policy(&params).map(str::to_owned);
         }
     }
-    let unit = match params
-        .get("epoch")
-        .filter(|epoch| *epoch != "rfc3339")
-        .map(str::parse)
-    {
-        None => None,
-        Some(Ok(TimestampUnit::Nanoseconds(unit))) => Some(unit.into()),
-        Some(_) => return Err(Error::malformed("epoch", "write ns, u, ms, s, m or h").into()),
-    };
-
-    let mut output = Output::new(unit);
+    let mut output = Output::new(epoch_unit(&params)?);
     let mut results = Vec::new();
-    let mut failed = false;
+    let mut has_failed = false;
     for statement in &statements {
-        let outcome = match failed {
-            true => Err(Failure::Refused("not executed".into())),
-            false => {
-                Box::pin(run(
-                    &key_auth,
-                    &key,
-                    params.get("db"),
-                    statement,
-                    &mut output,
-                ))
-                .await
-            }
+        let outcome = if has_failed {
+            Err(Failure::Refused("not executed".into()))
+        } else {
+            let database = params.get("db");
+            Box::pin(run_statement(
+                &key_auth,
+                &key,
+                database,
+                statement,
+                &mut output,
+            ))
+            .await
         };
         let refusal = match outcome {
             Ok(()) => None,
@@ -126,13 +123,23 @@ async fn query(
             }
             Err(Failure::Store(error)) => return Err(error.into()),
         };
-        failed = refusal.is_some();
+        has_failed = refusal.is_some();
         results.push(output.finish_statement(results.len(), refusal));
     }
     Ok(Results { results })
 }
 
-async fn run(
+/// The nanoseconds in the unit that `epoch` names, or `None` for times as text.
+fn epoch_unit(params: &Params) -> Result<Option<i128>, Error> {
+    let epoch = params.get("epoch").filter(|epoch| *epoch != "rfc3339");
+    match epoch.map(str::parse) {
+        None => Ok(None),
+        Some(Ok(TimestampUnit::Nanoseconds(unit))) => Ok(Some(unit.into())),
+        Some(_) => Err(Error::malformed("epoch", "write ns, u, ms, s, m or h")),
+    }
+}
+
+async fn run_statement(
     key_auth: &KeyAuth,
     key: &Secret,
     database: Option<&str>,
@@ -140,29 +147,32 @@ async fn run(
     output: &mut Output,
 ) -> Result<(), Failure> {
     match statement {
-        // Telegraf sends it with its key for writing, and the key's domain is there.
+        // Telegraf sends this with a key that may only write. The key's domain already exists, so
+        // there is nothing to do.
         Statement::CreateDatabase => Ok(()),
         Statement::ShowDatabases => {
             output.list("databases", "name", databases(key_auth, key).await?)
         }
         Statement::Show(show) => {
             let access =
-                open::<ReadReadings>(key_auth, key, show.database.as_deref().or(database)).await?;
+                authorize::<ReadReadings>(key_auth, key, show.database.as_deref().or(database))
+                    .await?;
             influxql::show(&access, show, output).await
         }
         Statement::Select(select) => {
             let access =
-                open::<ReadReadings>(key_auth, key, select.database.as_deref().or(database))
+                authorize::<ReadReadings>(key_auth, key, select.database.as_deref().or(database))
                     .await?;
             influxql::select(&access, select, output).await
         }
     }
 }
 
+/// The names of the domains that the caller can see, sorted.
 async fn databases(key_auth: &KeyAuth, key: &Secret) -> Result<Vec<String>, Error> {
     let caller = key_auth.caller(key).await?;
-    if let Some(own) = caller.domain() {
-        return Ok(vec![own.to_string()]);
+    if let Some(domain) = caller.domain() {
+        return Ok(vec![domain.to_string()]);
     }
     let page = domains::list(
         &caller,

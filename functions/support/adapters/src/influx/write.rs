@@ -1,3 +1,5 @@
+//! InfluxDB's endpoints for writing line protocol.
+
 use std::collections::BTreeSet;
 
 use axum::{
@@ -16,22 +18,29 @@ use telemetry::{MetadataUpdates, WriteOptions};
 use utoipa::IntoParams;
 use web::{KeyAuth, LinesBody, Result};
 
-use super::{errors::Version, key, open, policy};
+use super::{
+    errors::Version,
+    params::{authorize, request_key, request_policy},
+};
 use crate::{ingest, request::Params};
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
 #[expect(dead_code, reason = "it only describes the request")]
 struct LineParams {
-    /// The unit of timestamps, in any version's spelling.
+    /// The unit of the timestamps, as any InfluxDB version spells it.
     precision: Option<String>,
-    /// The domain, for a user's token; `bucket` means the same. A key has its own.
+    /// The domain, which can also be given as `bucket`. Only a user's token needs it, because an
+    /// API key belongs to one domain.
     db: Option<String>,
-    /// The retention policy, which a database or bucket can also name as `DATABASE/POLICY`. Policies are kept apart.
+    /// The retention policy, which can also be given in `db` or `bucket` as `DATABASE/POLICY`. The
+    /// points of different policies are kept apart.
     rp: Option<String>,
 }
 
-/// Write line protocol as to InfluxDB 1. The key is the password. Good lines are stored even if others are refused.
+/// Write line protocol through the InfluxDB 1 API.
+///
+/// Send the key as the password. Valid lines are stored even if other lines are refused.
 #[utoipa::path(post, path = "/write", params(LineParams), request_body = String,
     responses((status = 204, description = "Every line is stored")))]
 pub async fn influx_write_v1(
@@ -45,7 +54,9 @@ pub async fn influx_write_v1(
         .unwrap_or_else(|problem| Version::One.error_response(&problem))
 }
 
-/// Write line protocol as to InfluxDB 2. The key is the token.
+/// Write line protocol through the InfluxDB 2 API.
+///
+/// Send the key as the token. Valid lines are stored even if other lines are refused.
 #[utoipa::path(post, path = "/api/v2/write", params(LineParams), request_body = String,
     responses((status = 204, description = "Every line is stored")))]
 pub async fn influx_write_v2(
@@ -59,7 +70,9 @@ pub async fn influx_write_v2(
         .unwrap_or_else(|problem| Version::Two.error_response(&problem))
 }
 
-/// Write line protocol as to InfluxDB 3. With `accept_partial=false` one bad line stops them all.
+/// Write line protocol through the InfluxDB 3 API.
+///
+/// With `accept_partial=false`, nothing is stored if any line is invalid.
 #[utoipa::path(post, path = "/api/v3/write_lp", params(LineParams), request_body = String,
     responses((status = 204, description = "Every line is stored")))]
 pub async fn influx_write_v3(
@@ -80,43 +93,41 @@ async fn write(
     params: Params,
     body: Result<LinesBody>,
 ) -> Result<Response> {
-    let access = open(
-        &key_auth,
-        &key(&headers, &params)?,
-        params.any(&["db", "bucket"]),
-    )
-    .await?;
-    let scale = params
+    let key = request_key(&headers, &params)?;
+    let access = authorize(&key_auth, &key, params.any(&["db", "bucket"])).await?;
+    let default_precision = match version {
+        Version::One | Version::Two => "ns",
+        Version::Three => "auto",
+    };
+    let precision = params
         .get("precision")
-        .unwrap_or(if version == Version::Three {
-            "auto"
-        } else {
-            "ns"
-        });
-    let scale = scale
+        .unwrap_or(default_precision)
         .parse()
         .map_err(|cause| Error::malformed("precision", cause))?;
     let LinesBody(body) = body?;
     let partial = version != Version::Three || params.get("accept_partial") != Some("false");
 
-    let (readings, metadata) =
-        Box::pin(read(&access, body.bytes(), scale, policy(&params), partial)).await?;
-    let written = match telemetry::write(
+    let policy = request_policy(&params);
+    let (readings, metadata) = Box::pin(parse_readings(
         &access,
-        readings,
-        &WriteOptions {
-            partial,
-            ..WriteOptions::default()
-        },
-    )
-    .await
-    {
-        Err(Error::Invalid(flaws)) if !partial => {
-            return Ok(version.line_errors_response(body.bytes(), &flaws, None));
+        body.bytes(),
+        precision,
+        policy,
+        partial,
+    ))
+    .await?;
+    let options = WriteOptions {
+        partial,
+        ..WriteOptions::default()
+    };
+    let written = match telemetry::write(&access, readings, &options).await {
+        Err(Error::Invalid(errors)) if !partial => {
+            return Ok(version.line_errors_response(body.bytes(), &errors, None));
         }
         written => written,
     };
-    // Also if the rows failed in part, since a stored row is found by its thing's label.
+    // Save the labels even if the write failed, because some rows may have been stored, and queries
+    // find those rows by their thing's label.
     let saved = metadata.save(&access).await;
     let written = written?;
     saved?
@@ -124,25 +135,29 @@ async fn write(
         .for_each(|warning| tracing::warn!(domain = %access.domain_name(), warning));
     Ok(match written.errors.as_slice() {
         [] => StatusCode::NO_CONTENT.into_response(),
-        flaws => version.line_errors_response(body.bytes(), flaws, Some(written.stored)),
+        errors => version.line_errors_response(body.bytes(), errors, Some(written.stored)),
     })
 }
 
-/// The readings, and their things with the tags that name them as labels.
-async fn read(
+/// Parses the body into readings, and into the labels and retention policies to save on their
+/// things.
+///
+/// Field names depend on a thing's existing labels and policies. If those change the mapping, the
+/// body is parsed a second time.
+async fn parse_readings(
     access: &Access<WriteReadings>,
     body: &[u8],
-    scale: TimestampUnit,
+    precision: TimestampUnit,
     policy: Option<&str>,
     partial: bool,
 ) -> Result<(ParsedEntries, MetadataUpdates)> {
-    let mut naming = PointMapping {
+    let mut mapping = PointMapping {
         own_thing: access.own_thing().map(Name::to_string),
         thing_tag: access.caller().thing_tag().map(str::to_owned),
         policy: policy.map(str::to_owned),
         ..PointMapping::default()
     };
-    let mut points = lines::parse(body, &naming, scale)?;
+    let mut points = lines::parse(body, &mapping, precision)?;
 
     let devices: BTreeSet<&Device> = points.iter().flatten().map(|point| &point.device).collect();
     let mut metadata = MetadataUpdates::read(
@@ -154,12 +169,12 @@ async fn read(
         if let Some((thing, tag)) = metadata.thing_mut(&device.name).zip(device.tag.as_deref())
             && !thing.add_label_if_absent(tag, &device.name)
         {
-            naming.unlabelled.insert(device.clone());
+            mapping.unlabelled.insert(device.clone());
         }
     }
-    let with_new_policy = adopt_policies(access, &points, &mut metadata);
-    // Two requests must agree on which policy was first before either writes a row. A request that is all or nothing
-    // must not create a thing yet.
+    let with_new_policy = record_policies(access, &points, &mut metadata);
+    // Concurrent requests must agree on a thing's first policy before either writes a row. An
+    // all-or-nothing request skips this step, because it must not create a thing yet.
     if partial {
         metadata.save_before_write(access, &with_new_policy).await?;
     }
@@ -168,15 +183,22 @@ async fn read(
             .thing_mut(&device.name)
             .and_then(|thing| thing.influx_policies.first());
         if let Some(first) = first.filter(|first| **first != device.policy) {
-            naming
+            mapping
                 .first_policies
                 .insert(device.name.clone(), first.clone());
         }
     }
-    if !naming.unlabelled.is_empty() || !naming.first_policies.is_empty() {
-        points = lines::parse(body, &naming, scale)?;
+    if !mapping.unlabelled.is_empty() || !mapping.first_policies.is_empty() {
+        points = lines::parse(body, &mapping, precision)?;
     }
 
+    Ok((into_readings(points, &metadata), metadata))
+}
+
+fn into_readings(
+    points: Vec<Result<Point, InputError>>,
+    metadata: &MetadataUpdates,
+) -> ParsedEntries {
     let mut readings = ParsedEntries::with_capacity(points.len());
     for point in points {
         match point {
@@ -197,15 +219,15 @@ async fn read(
                 }));
                 readings.extend(refusal.map(Err));
             }
-            Err(flaw) => readings.push(Err(flaw)),
+            Err(error) => readings.push(Err(error)),
         }
     }
-    Ok((readings, metadata))
+    readings
 }
 
-/// Notes each point's retention policy on its thing, and returns the devices whose thing gained one. A point that will
-/// be refused for its time does not count.
-fn adopt_policies<'a>(
+/// Records each point's retention policy on its thing, and returns the devices whose thing gained a
+/// policy. Ignores points that will be refused for their time.
+fn record_policies<'a>(
     access: &Access<WriteReadings>,
     points: &'a [Result<Point, InputError>],
     metadata: &mut MetadataUpdates,

@@ -1,4 +1,5 @@
-//! Keeps apart the devices of different applications that have the same name.
+//! Chooses a device's thing, so that devices with the same name in different applications stay
+//! apart.
 
 use shared::{
     access::{Access, WriteReadings},
@@ -7,20 +8,21 @@ use shared::{
 use store::{Name, Result};
 use telemetry::MetadataUpdates;
 
-/// On a thing: the application whose device it is.
-const LABEL: &str = "lorawan_application";
+/// The label that records which application a thing's device belongs to.
+const APPLICATION_LABEL: &str = "lorawan_application";
 
-/// A device's thing, and the name to look it up by in the sketches.
+/// A device's thing, with any changes that still have to be saved.
 pub struct DeviceThing {
+    /// The name before it is sanitized, which is the thing's key in `metadata`.
     pub sent_name: String,
     pub metadata: MetadataUpdates,
 }
 
 impl DeviceThing {
-    async fn read(access: &Access<WriteReadings>, written: &str) -> Result<Self> {
+    async fn read(access: &Access<WriteReadings>, sent_name: &str) -> Result<Self> {
         Ok(Self {
-            sent_name: written.to_owned(),
-            metadata: MetadataUpdates::read(access, [written].into()).await?,
+            sent_name: sent_name.to_owned(),
+            metadata: MetadataUpdates::read(access, [sent_name].into()).await?,
         })
     }
 
@@ -32,7 +34,7 @@ impl DeviceThing {
         self.metadata
             .thing_mut(&self.sent_name)?
             .labels
-            .get(LABEL)
+            .get(APPLICATION_LABEL)
             .cloned()
     }
 
@@ -40,21 +42,22 @@ impl DeviceThing {
         if let Some(thing) = self.metadata.thing_mut(&self.sent_name) {
             thing
                 .labels
-                .entry(LABEL.to_owned())
+                .entry(APPLICATION_LABEL.to_owned())
                 .or_insert_with(|| application.to_owned());
         }
     }
 }
 
-/// The first application that sends for a name gets the thing of that name, also one that exists already. The device
-/// of any other application is the thing `APPLICATION:DEVICE`.
+/// Finds the thing for a device. The first application to send a device name gets the thing with
+/// that name, even if the thing already exists. In any other application, that device name maps to
+/// the thing `APPLICATION:DEVICE`.
 pub async fn find(
     access: &Access<WriteReadings>,
     device: &str,
     application: Option<&str>,
 ) -> Result<DeviceThing> {
     let mut plain = DeviceThing::read(access, device).await?;
-    // An EUI is the same device in any application, and a thing's key writes only to its own thing.
+    // An EUI is unique across applications, and a thing's key can write only to its own thing.
     let is_unique = HardwareAddress::parse(device).is_some() || access.own_thing().is_some();
     let Some(application) = application.filter(|_| !is_unique) else {
         return Ok(plain);
@@ -64,13 +67,14 @@ pub async fn find(
         return Ok(plain);
     }
     let mut qualified = DeviceThing::read(access, &format!("{application}:{device}")).await?;
-    // A device keeps the thing that it has, even once the plain name is free again.
+    // A device that already has a qualified thing keeps it, even if the plain name is free again.
     if owner.is_none() && !qualified.metadata.exists(&qualified.sent_name) {
         plain.claim_for(application);
         plain
             .metadata
             .save_before_write(access, &[device].into())
             .await?;
+        // A concurrent request from another application may have claimed the name first.
         if plain.application().as_deref() == Some(application) {
             return Ok(plain);
         }

@@ -1,4 +1,4 @@
-//! ChirpStack v4.
+//! The HTTP integration of ChirpStack v4.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use web::{Body, KeyAuth, Result};
 
-use super::{EventReceipt, Reception, Uplink, open, read};
+use super::uplink::{EventReceipt, Reception, Uplink, authenticate, parse_event};
 use crate::request::Params;
 
+/// The body of an `up` event.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Up {
@@ -34,19 +35,20 @@ struct Device {
     tags: BTreeMap<String, String>,
 }
 
-/// Take an event from ChirpStack's HTTP integration.
+/// Receive an event from ChirpStack's HTTP integration.
 ///
-/// An uplink is a reading of the thing that the device's tag `thing` names, or else its `devEui`.
+/// An uplink is stored as a reading. The device's tag `thing` names the thing. Without that tag,
+/// the thing is named after the device's `devEui`.
 #[utoipa::path(post, path = "/integrations/chirpstack", request_body = Object,
-    params(("event" = Option<String>, Query, description = "Only `up`, the default, is stored")),
-    responses((status = 200, description = "The event is dealt with", body = EventReceipt)))]
+    params(("event" = Option<String>, Query, description = "The type of event. Only `up`, the default, is stored")),
+    responses((status = 200, description = "The event was processed", body = EventReceipt)))]
 pub async fn chirpstack_event(
     key_auth: KeyAuth,
     headers: HeaderMap,
     params: Params,
     body: Body,
 ) -> Result<Json<EventReceipt>> {
-    let access = open(&key_auth, &headers).await?;
+    let access = authenticate(&key_auth, &headers).await?;
     if params.get("event").is_some_and(|event| event != "up") {
         return Ok(Json(EventReceipt::default()));
     }
@@ -58,7 +60,7 @@ pub async fn chirpstack_event(
         data,
         object,
         rx_info,
-    } = read(&body)?;
+    } = parse_event(&body)?;
     let uplink = Uplink {
         device: device_info
             .tags
@@ -69,7 +71,7 @@ pub async fn chirpstack_event(
         display_name: device_info.device_name,
         time,
         decoded: object,
-        decoder_complained: false,
+        has_decoder_warnings: false,
         payload: data,
         frame_count: f_cnt,
         port: f_port,

@@ -1,13 +1,13 @@
-//! A payload decoder's output, and whether the decoder failed.
+//! Converts a payload decoder's output to fields, and guesses whether the decoder failed.
 
 use formats::{json, limits};
 use serde_json::value::RawValue;
 use series::{Fields, InputError, Number, Value};
 use shared::metrics::MAX_ROW_BYTES;
 
-/// The rest of the row is for the frame's own fields.
+/// Leaves room in the row for the frame's metadata.
 const MAX_DECODED_BYTES: usize = MAX_ROW_BYTES - 4_096;
-/// Decoders report a failure under keys that have one of these words. No standard says which.
+/// Words that decoders commonly use to report a failure. There is no standard for this.
 const FAILURE_WORDS: [&str; 7] = [
     "error",
     "warning",
@@ -18,22 +18,24 @@ const FAILURE_WORDS: [&str; 7] = [
     "fail",
 ];
 
-/// The values that can be stored, and the nulls. What cannot be goes to `errors`.
+/// Flattens the decoder's output into fields, including nulls. Adds an error to `errors` for any
+/// value that cannot be stored.
 pub fn fields(decoded: &RawValue, errors: &mut Vec<InputError>) -> Fields {
     if !decoded.get().starts_with('{') {
         return Fields::new();
     }
-    let flat = match decoded.get().len() {
+    let flattened = match decoded.get().len() {
         ..=limits::MAX_READING_TEXT_BYTES => json::flatten_storable(decoded, errors),
         _ => Err(InputError::new("a decoded payload takes at most 1 MiB")),
     };
-    let mut fields = flat.map_err(|flaw| errors.push(flaw)).unwrap_or_default();
-    if fields
+    let mut fields = flattened
+        .map_err(|error| errors.push(error))
+        .unwrap_or_default();
+    let size: usize = fields
         .iter()
         .map(|(name, value)| name.len() + value.stored_size())
-        .sum::<usize>()
-        > MAX_DECODED_BYTES
-    {
+        .sum();
+    if size > MAX_DECODED_BYTES {
         errors.push(InputError::new(
             "the decoded values do not fit a row of 390 KiB",
         ));
@@ -42,8 +44,8 @@ pub fn fields(decoded: &RawValue, errors: &mut Vec<InputError>) -> Fields {
     fields
 }
 
-/// Whether the output has no number at all, or says that something went wrong. A false alarm only costs the few bytes
-/// of the raw payload.
+/// Whether the output contains no number, or reports an error. A false positive costs only the few
+/// bytes of storing the raw payload.
 pub fn shows_failure(fields: &Fields) -> bool {
     let has_number = fields
         .values()
@@ -66,9 +68,9 @@ fn is_failure(name: &str, value: &Value) -> bool {
         Value::List(list) => is_error_key && !list.is_empty(),
         Value::Text(text) => {
             let text = text.to_lowercase();
-            let is_no_number =
+            let is_not_a_number =
                 ["nan", "infinity", "-infinity", "undefined"].contains(&text.as_str());
-            (is_error_key && !text.is_empty()) || is_no_number || has_failure_word(&text)
+            (is_error_key && !text.is_empty()) || is_not_a_number || has_failure_word(&text)
         }
         _ => is_error_key,
     }

@@ -1,4 +1,4 @@
-//! The Things Stack v3.
+//! The webhooks of The Things Stack v3.
 
 use axum::{Json, http::HeaderMap};
 use serde::{Deserialize, de::IgnoredAny};
@@ -6,9 +6,9 @@ use serde_json::value::RawValue;
 use series::InputError;
 use web::{Body, KeyAuth, Result};
 
-use super::{EventReceipt, Reception, Uplink, open, read};
+use super::uplink::{EventReceipt, Reception, Uplink, authenticate, parse_event};
 
-/// A field mask can remove any member.
+/// A webhook's body. Every member is optional, because the webhook's field mask can remove it.
 #[derive(Deserialize)]
 struct Event {
     end_device_ids: Option<Ids>,
@@ -36,22 +36,24 @@ struct Message {
     decoded_payload: Option<Box<RawValue>>,
     decoded_payload_warnings: Option<Vec<IgnoredAny>>,
     rx_metadata: Vec<Reception>,
-    /// The network server's clock, which is nearer to the device than the application server's.
+    /// When the network server received the uplink. This is closer to the time of sending than
+    /// the event's `received_at`, which the application server sets.
     received_at: Option<String>,
 }
 
-/// Take an event from a webhook of The Things Stack. An uplink is a reading of the thing `device_id`.
+/// Receive an event from a webhook of The Things Stack.
 ///
-/// If that thing belongs to another application's device, the thing is `APPLICATION:DEVICE`.
+/// An uplink is stored as a reading of the thing that `device_id` names. If that thing belongs to
+/// a device of another application, the reading goes to the thing `APPLICATION:DEVICE`.
 #[utoipa::path(post, path = "/integrations/ttn", request_body = Object,
-    responses((status = 200, description = "The event is dealt with", body = EventReceipt)))]
+    responses((status = 200, description = "The event was processed", body = EventReceipt)))]
 pub async fn ttn_event(
     key_auth: KeyAuth,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<EventReceipt>> {
-    let access = open(&key_auth, &headers).await?;
-    let event: Event = read(&body)?;
+    let access = authenticate(&key_auth, &headers).await?;
+    let event: Event = parse_event(&body)?;
     let Some(message) = event.uplink_message else {
         return Ok(Json(EventReceipt::default()));
     };
@@ -60,11 +62,11 @@ pub async fn ttn_event(
         application_ids,
     }) = event.end_device_ids
     else {
-        let flaw = InputError::for_field(
+        let error = InputError::for_field(
             "end_device_ids.device_id",
-            "this names the thing; let the webhook's filter pass it",
+            "the device ID names the thing, so the webhook's filter must include it",
         );
-        return Err(store::Error::Malformed(flaw).into());
+        return Err(store::Error::Malformed(error).into());
     };
     let uplink = Uplink {
         device,
@@ -74,7 +76,7 @@ pub async fn ttn_event(
         display_name: None,
         time: message.received_at.or(event.received_at),
         decoded: message.decoded_payload,
-        decoder_complained: message
+        has_decoder_warnings: message
             .decoded_payload_warnings
             .is_some_and(|warnings| !warnings.is_empty()),
         payload: message.frm_payload,
@@ -85,9 +87,9 @@ pub async fn ttn_event(
     uplink.store(&access).await
 }
 
-/// The same, for a webhook that adds a path for each type of event.
+/// Receive an event from a webhook of The Things Stack that has a path for each type of event.
 #[utoipa::path(post, path = "/integrations/ttn/{event}", params(("event" = String, Path, description = "Ignored")),
-    request_body = Object, responses((status = 200, description = "The event is dealt with", body = EventReceipt)))]
+    request_body = Object, responses((status = 200, description = "The event was processed", body = EventReceipt)))]
 pub async fn ttn_event_by_path(
     key_auth: KeyAuth,
     headers: HeaderMap,

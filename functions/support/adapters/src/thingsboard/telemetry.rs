@@ -1,3 +1,5 @@
+//! ThingsBoard's telemetry upload.
+
 use formats::{Entry, json, limits};
 use serde_json::value::RawValue;
 use series::{
@@ -8,16 +10,20 @@ use shared::access::{Access, WriteReadings};
 use store::Error;
 use web::{Body, Result};
 
-use super::{Device, KeyPath, as_bad_request, lenient_json};
+use super::{
+    body::{as_bad_request, lenient_json},
+    device::{Device, KeyPath},
+};
 use crate::ingest;
 
-/// Write readings as a ThingsBoard device does: values, `{"ts", "values"}` in milliseconds, or an array of either.
+/// Write readings as a ThingsBoard device does.
 ///
-/// If some are refused, the others are stored and the reply is 400.
+/// The body is an object of values, an object with `ts` in milliseconds and `values`, or an array
+/// of either. If some readings are refused, the others are stored and the status is 400.
 #[utoipa::path(post, path = "/api/v1/{key}/telemetry", params(KeyPath), request_body = Object, security(()),
     responses((status = 200, description = "The readings are stored")))]
 pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
-    let (access, _) = device.open::<WriteReadings>().await?;
+    let (access, _) = device.authorize::<WriteReadings>().await?;
     let json = lenient_json(&body)?;
     let arrival = telemetry::arrival_time(access.now());
     let elements = json::elements(&mut serde_json::Deserializer::from_str(json.get()))
@@ -29,12 +35,12 @@ pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
         ))
         .into());
     }
-    let is_live = is_one_reading(&elements);
+    let is_live = have_same_time(&elements);
     let mut readings = Vec::new();
     let mut budget = limits::Budget::default();
     for (index, element) in elements.into_iter().enumerate() {
         let mut refused_values = Vec::new();
-        let entry = reading(&access, index, element, is_live, &mut refused_values);
+        let entry = parse_reading(&access, index, element, is_live, &mut refused_values);
         entry
             .iter()
             .try_for_each(|entry| budget.spend(&entry.fields))?;
@@ -42,7 +48,7 @@ pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
             .into_iter()
             .chain(refused_values.into_iter().map(Err));
         readings.extend(
-            results.map(|result| result.map_err(|flaw| flaw.at(InputLocation::Index(index)))),
+            results.map(|result| result.map_err(|error| error.at(InputLocation::Index(index)))),
         );
     }
     let written = ingest::store(&access, readings, arrival)
@@ -55,11 +61,13 @@ pub async fn thingsboard_telemetry(device: Device, body: Body) -> Result<()> {
     }
 }
 
-/// The `ts` and the `values` of an element that has both. Without `values`, `ts` is a value like any other.
+/// The members `ts` and `values`, if the element has both. Without `values`, `ts` is an ordinary
+/// field.
 fn time_and_values(element: &RawValue) -> Option<(&RawValue, &RawValue)> {
-    let members = (element.get().len() <= limits::MAX_READING_TEXT_BYTES)
-        .then(|| json::members(element.get()))?
-        .ok()?;
+    if element.get().len() > limits::MAX_READING_TEXT_BYTES {
+        return None;
+    }
+    let members = json::members(element.get()).ok()?;
     let member = |name: &str| {
         members
             .iter()
@@ -69,8 +77,9 @@ fn time_and_values(element: &RawValue) -> Option<(&RawValue, &RawValue)> {
     member("ts").zip(member("values"))
 }
 
-/// Whether all elements have the same `ts`. Elements with several are history, which arrival would misdate.
-fn is_one_reading(elements: &[&RawValue]) -> bool {
+/// Whether all elements have the same `ts`, and so form one live reading. Elements with different
+/// times are a backlog, for which the arrival time would be wrong.
+fn have_same_time(elements: &[&RawValue]) -> bool {
     let mut times = elements
         .iter()
         .map(|element| time_and_values(element).map(|(ts, _)| ts.get()));
@@ -78,8 +87,9 @@ fn is_one_reading(elements: &[&RawValue]) -> bool {
     times.all(|time| time == first)
 }
 
-/// A live reading whose time is impossible gets the time of arrival, and keeps `ts` as a field.
-fn reading(
+/// Converts one element to a reading. A live reading with an unacceptable time gets the arrival
+/// time, and keeps `ts` as a field.
+fn parse_reading(
     access: &Access<WriteReadings>,
     index: usize,
     element: &RawValue,
@@ -96,16 +106,13 @@ fn reading(
     let mut at = None;
     if let Some((ts, values)) = time_and_values(element) {
         let sent_time = fields.remove("ts");
-        // ThingsBoard ignores what stands beside these two. Here it is kept.
+        // ThingsBoard ignores members other than `ts` and `values`. Here they are kept as fields.
         fields.retain(|name, _| name.split('.').next() != Some("values"));
-        // The whole element has been flattened above, so a value that cannot be stored is reported already.
+        // Flattening the whole element has already reported the values that cannot be stored.
         fields.extend(json::flatten_storable(values, &mut Vec::new())?);
         let parsed = parse_epoch(ts.get().trim_matches('"'), Some(Precision::Ms));
-        if is_live
-            && !parsed
-                .as_ref()
-                .is_ok_and(|at| ingest::is_accepted_time(access, *at))
-        {
+        let is_accepted = |at: &_| ingest::is_accepted_time(access, *at);
+        if is_live && !parsed.as_ref().is_ok_and(is_accepted) {
             let has_values = fields.values().any(|value| *value != Value::Null);
             let name = if fields.contains_key("ts") {
                 "_ts"

@@ -1,3 +1,5 @@
+//! ThingSpeak's bulk update.
+
 use axum::{
     Json,
     http::{HeaderMap, StatusCode},
@@ -22,13 +24,14 @@ struct Bulk<'a> {
     updates: Vec<&'a RawValue>,
 }
 
+/// The outcome of a bulk update.
 #[derive(Serialize, ToSchema)]
 pub struct BulkReceipt {
     success: bool,
     /// How many updates were refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     rejected: Option<usize>,
-    /// Why updates were refused, for the first 100. The others are stored.
+    /// The reasons for the first 100 refusals. Updates that were not refused are stored.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = Vec<ErrorEntry>)]
     errors: Vec<InputError>,
@@ -37,22 +40,24 @@ pub struct BulkReceipt {
 }
 
 struct Update {
-    /// Its time is that of `created_at`, if it has one.
+    /// The reading has a time only if the update has a usable `created_at`.
     reading: Result<Entry, InputError>,
-    /// Since the update before.
+    /// The time since the previous update, from `delta_t`.
     delta: SignedDuration,
 }
 
 impl Update {
-    fn created(&self) -> Option<Timestamp> {
+    fn created_at(&self) -> Option<Timestamp> {
         self.reading.as_ref().ok()?.at
     }
 }
 
-/// Write readings as ThingSpeak's bulk update does: `{"write_api_key", "updates"}`.
+/// Write several readings as a ThingSpeak bulk update.
+///
+/// The body is a JSON object with `write_api_key` and the array `updates`.
 #[utoipa::path(post, path = "/channels/{channel}/bulk_update.json", request_body = Object, security(()),
-    params(("channel" = Name, Path, description = "The thing, unless the key is a thing's")),
-    responses((status = 202, description = "The good updates are stored", body = BulkReceipt)))]
+    params(("channel" = Name, Path, description = "The thing's name. Ignored if the key belongs to a thing")),
+    responses((status = 202, description = "The valid updates are stored", body = BulkReceipt)))]
 pub async fn thingspeak_bulk(
     key_auth: KeyAuth,
     Path(channel): Path<Name>,
@@ -79,7 +84,7 @@ pub async fn thingspeak_bulk(
         .updates
         .iter()
         .enumerate()
-        .map(|(index, raw)| read(&access, index, raw))
+        .map(|(index, raw)| parse_update(&access, index, raw))
         .collect();
     let mut readings: Vec<_> = updates
         .iter_mut()
@@ -87,11 +92,13 @@ pub async fn thingspeak_bulk(
         .collect();
     entry::resolve_ambiguous_times(&mut readings, arrival);
     let thing = access.own_thing().unwrap_or(&channel);
-    let mut written = ingest::store(&access, date(updates, thing, arrival), arrival).await?;
+    let mut written =
+        ingest::store(&access, assign_times(updates, thing, arrival), arrival).await?;
     if written.stored == 0 && !written.errors.is_empty() {
         return Err(Error::Invalid(written.errors).into());
     }
-    // Any other status would make the device send the whole batch again, at new times.
+    // Reply 202 even if some updates were refused. On any other status the device would resend the
+    // whole batch, and its updates would be stored again at new times.
     let rejected = Some(written.errors.len()).filter(|count| *count > 0);
     written.errors.truncate(MAX_ERRORS);
     let receipt = BulkReceipt {
@@ -103,17 +110,21 @@ pub async fn thingspeak_bulk(
     Ok((StatusCode::ACCEPTED, Json(receipt)))
 }
 
-fn read(access: &Access<WriteReadings>, index: usize, update: &RawValue) -> Update {
+fn parse_update(access: &Access<WriteReadings>, index: usize, update: &RawValue) -> Update {
     let mut params = Params::default();
     let reading = entry::add_members(&mut params, update.get())
-        .and_then(|()| entry::read(access, index, &params));
+        .and_then(|()| entry::parse(access, index, &params));
     let seconds = |text: &str| SignedDuration::try_from_secs_f64(text.trim().parse().ok()?).ok();
     let delta = params
         .get("delta_t")
         .map_or(Some(SignedDuration::ZERO), seconds)
         .filter(|delta| !delta.is_negative());
-    let bad_delta =
-        || InputError::for_field("delta_t", "this is the seconds since the update before");
+    let bad_delta = || {
+        InputError::for_field(
+            "delta_t",
+            "this must be the number of seconds since the previous update",
+        )
+    };
     let reading = reading.and_then(|reading| delta.map(|_| reading).ok_or_else(bad_delta));
     Update {
         reading,
@@ -121,33 +132,36 @@ fn read(access: &Access<WriteReadings>, index: usize, update: &RawValue) -> Upda
     }
 }
 
-/// `delta_t` counts on from a `created_at`. With none before them, updates count back from the last, which is now.
-fn date(updates: Vec<Update>, thing: &Name, arrival: Timestamp) -> ParsedEntries {
+/// Gives every update its time and its thing.
+///
+/// `delta_t` counts forward from the previous update. Updates before the first `created_at` are
+/// counted backwards, so that the last of them has the arrival time.
+fn assign_times(updates: Vec<Update>, thing: &Name, arrival: Timestamp) -> ParsedEntries {
     let is_live = updates.len() == 1;
-    let leading = updates
+    let undated = updates
         .iter()
-        .take_while(|update| update.created().is_none());
-    let mut at = leading.fold(arrival, |at, update| {
+        .take_while(|update| update.created_at().is_none());
+    let mut at = undated.fold(arrival, |at, update| {
         at.checked_sub(update.delta).unwrap_or(Timestamp::MIN)
     });
-    let mut spacing = TimestampSpacer::default();
+    let mut spacer = TimestampSpacer::default();
     let mut readings = ParsedEntries::new();
     for (index, update) in updates.into_iter().enumerate() {
         at = update
-            .created()
+            .created_at()
             .unwrap_or(at.checked_add(update.delta).unwrap_or(Timestamp::MAX));
         let dated = update.reading.and_then(|mut reading| {
-            // A batch is history, which the time of arrival would misdate.
+            // A batch is a backlog, so the arrival time cannot replace an unusable `created_at`.
             if !is_live && reading.fields.contains_key(entry::CREATED_AT) {
-                let detail = "this is no time, none that the domain takes, or a local time that happens twice";
+                let detail = "the time is invalid, is outside the range that the domain accepts, or is a local time that happens twice";
                 return Err(InputError::for_field(entry::CREATED_AT, detail));
             }
-            let free = spacing.next_free(at, &reading.fields);
-            reading.at.get_or_insert(free);
+            let unique_time = spacer.next_free(at, &reading.fields);
+            reading.at.get_or_insert(unique_time);
             reading.thing = Some(thing.to_string());
             Ok(reading)
         });
-        readings.push(dated.map_err(|flaw| flaw.at(InputLocation::Index(index))));
+        readings.push(dated.map_err(|error| error.at(InputLocation::Index(index))));
     }
     readings
 }

@@ -1,4 +1,5 @@
-//! One update, whose values are all untyped text.
+//! Authenticates ThingSpeak requests, and converts the untyped parameters of an update to a
+//! reading.
 
 use axum::http::HeaderMap;
 use formats::{
@@ -21,7 +22,7 @@ use web::KeyAuth;
 use crate::{ingest, request::Params};
 
 pub const CREATED_AT: &str = "created_at";
-/// Each field, with the parameters that can carry it.
+/// The parameter names for each field. The first name is also the stored field's name.
 pub const FIELDS: [&[&str]; 12] = [
     &["field1", "1"],
     &["field2", "2"],
@@ -37,6 +38,7 @@ pub const FIELDS: [&[&str]; 12] = [
     &["status"],
 ];
 
+/// Checks the key, which ThingSpeak clients send in a header or in one of several parameters.
 pub async fn authenticate(
     key_auth: &KeyAuth,
     headers: &HeaderMap,
@@ -67,8 +69,9 @@ pub fn add_members(params: &mut Params, object: &str) -> Result<(), InputError> 
     Ok(())
 }
 
-/// The update as a reading. It has `created_at` as a field until that has given it a time that the domain takes.
-pub fn read(
+/// Converts an update to a reading. If `created_at` is invalid, ambiguous or not accepted by the
+/// domain, the reading has no time and keeps `created_at` as a field.
+pub fn parse(
     access: &Access<WriteReadings>,
     index: usize,
     params: &Params,
@@ -78,14 +81,13 @@ pub fn read(
         let Some(text) = params.any(names).map(|text| Value::Text(text.to_owned())) else {
             continue;
         };
-        fields.insert(
-            names[0].to_owned(),
-            if names[0] == "status" {
-                text
-            } else {
-                ingest::number_if_numeric(text)
-            },
-        );
+        let name = names[0];
+        let value = if name == "status" {
+            text
+        } else {
+            ingest::number_if_numeric(text)
+        };
+        fields.insert(name.to_owned(), value);
     }
     if fields.is_empty() {
         return Err(InputError::new(
@@ -93,24 +95,26 @@ pub fn read(
         ));
     }
     let mut entry = ingest::entry(index, None, None, fields);
-    let Some(written) = params.get(CREATED_AT) else {
+    let Some(created_at) = params.get(CREATED_AT) else {
         return Ok(entry);
     };
     if let Ok(zone) = params.get("timezone").map_or(Ok(Zone::UTC), str::parse) {
-        entry.at = instant(written, &zone).filter(|at| ingest::is_accepted_time(access, *at));
-        if let Some(time) = RepeatedTime::parse(CREATED_AT, written, &zone) {
+        entry.at =
+            parse_created_at(created_at, &zone).filter(|at| ingest::is_accepted_time(access, *at));
+        if let Some(time) = RepeatedTime::parse(CREATED_AT, created_at, &zone) {
             entry.time_hint = TimeHint::Repeated(Box::new(time));
         }
     }
     if entry.at.is_none() {
         entry
             .fields
-            .insert(CREATED_AT.to_owned(), Value::Text(written.to_owned()));
+            .insert(CREATED_AT.to_owned(), Value::Text(created_at.to_owned()));
     }
     Ok(entry)
 }
 
-/// Settles the local times that happen twice. An update whose time stays unclear keeps `created_at` as a field.
+/// Resolves local times that occur twice when daylight saving time ends. An update whose time stays
+/// ambiguous keeps `created_at` as a field.
 pub fn resolve_ambiguous_times(entries: &mut [&mut Entry], arrival: Timestamp) {
     resolve_repeated_times(entries, arrival);
     for entry in entries {
@@ -121,14 +125,15 @@ pub fn resolve_ambiguous_times(entries: &mut [&mut Entry], arrival: Timestamp) {
     }
 }
 
-fn instant(text: &str, zone: &Zone) -> Option<Timestamp> {
+fn parse_created_at(text: &str, zone: &Zone) -> Option<Timestamp> {
     // The Arduino library escapes nothing, so the `+` of an offset arrives as a space.
     let repaired = || {
         text.rsplit_once(' ')
             .map(|(time, offset)| format!("{time}+{offset}"))
     };
     match parse_instant(text, zone, None) {
-        // A time that is only ambiguous needs no repair, which would take its time of day for an offset.
+        // Repair only a syntax error. Repairing an ambiguous time would turn its time of day into
+        // an offset.
         Err(TimeError::Syntax(_)) => parse_instant(&repaired()?, zone, None).ok(),
         result => result.ok(),
     }

@@ -1,4 +1,4 @@
-//! ThingSpeak's writes. A channel is a thing.
+//! ThingSpeak's write API. A channel maps to a thing.
 
 mod bulk;
 mod entry;

@@ -1,3 +1,5 @@
+//! ThingSpeak's endpoints for a single update.
+
 use axum::{
     Json,
     http::{HeaderMap, HeaderValue, StatusCode, header},
@@ -10,10 +12,14 @@ use web::{Body, KeyAuth, Problem, Result};
 use super::entry::{self, FIELDS};
 use crate::{ingest, request::Params};
 
-/// 2020-01-01. Counting entries would cost a write each, and libraries only ask for a positive 32-bit number.
-const FIRST_ENTRY: i64 = 1_577_836_800;
+/// An entry ID is the number of seconds since this time, 2020-01-01. A real counter would cost a
+/// write per entry, and client libraries only need a positive 32-bit number.
+const ENTRY_ID_EPOCH: i64 = 1_577_836_800;
 
-/// Write a reading as to ThingSpeak: `api_key`, `field1` to `field8`, `lat`, `long`, `elevation`, `status`, `created_at`.
+/// Write a reading as a ThingSpeak update.
+///
+/// The parameters are `api_key`, `field1` to `field8`, `lat`, `long`, `elevation`, `status` and
+/// `created_at`.
 #[utoipa::path(get, path = "/update", security(()),
     responses((status = 200, description = "An entry number, or `0` if nothing is stored", body = String)))]
 pub async fn thingspeak_get(
@@ -24,11 +30,11 @@ pub async fn thingspeak_get(
 ) -> Response {
     match update(key_auth, headers, params, body).await {
         Ok(entry) => entry["entry_id"].to_string().into_response(),
-        Err(problem) => zero(problem),
+        Err(problem) => error_response(problem),
     }
 }
 
-/// The same, with the parameters in a form or in JSON.
+/// Write a reading as a ThingSpeak update, with the parameters in a form or in JSON.
 #[utoipa::path(post, path = "/update", security(()), request_body(content = Object, content_type = "application/x-www-form-urlencoded"),
     responses((status = 200, description = "An entry number, or `0` if nothing is stored", body = String)))]
 pub async fn thingspeak_post(
@@ -40,7 +46,7 @@ pub async fn thingspeak_post(
     thingspeak_get(key_auth, headers, params, body).await
 }
 
-/// As `/update`, answered with the entry.
+/// Write a reading as `/update` does, and return the entry as JSON.
 #[utoipa::path(get, path = "/update.json", security(()), responses((status = 200, description = "The entry", body = Object)))]
 pub async fn thingspeak_get_json(
     key_auth: KeyAuth,
@@ -50,10 +56,10 @@ pub async fn thingspeak_get_json(
 ) -> Response {
     update(key_auth, headers, params, body)
         .await
-        .map_or_else(zero, |entry| Json(entry).into_response())
+        .map_or_else(error_response, |entry| Json(entry).into_response())
 }
 
-/// The same, with the parameters in a form or in JSON.
+/// Write a reading from a form or from JSON, and return the entry as JSON.
 #[utoipa::path(post, path = "/update.json", security(()), request_body = Object,
     responses((status = 200, description = "The entry", body = Object)))]
 pub async fn thingspeak_post_json(
@@ -65,6 +71,7 @@ pub async fn thingspeak_post_json(
     thingspeak_get_json(key_auth, headers, params, body).await
 }
 
+/// Stores one update, and returns the entry in ThingSpeak's JSON format.
 async fn update(
     key_auth: KeyAuth,
     headers: HeaderMap,
@@ -78,7 +85,7 @@ async fn update(
         form => params.add_form(form.as_bytes()),
     }
     let access = entry::authenticate(&key_auth, &headers, &params).await?;
-    let not_a_things = || {
+    let not_a_thing_key = || {
         Error::invalid(
             "api_key",
             "the key alone selects the channel, so it must be a thing's",
@@ -86,10 +93,10 @@ async fn update(
     };
     let channel = access
         .own_thing()
-        .ok_or_else(not_a_things)?
+        .ok_or_else(not_a_thing_key)?
         .parse::<u32>()
         .unwrap_or(0);
-    let mut reading = entry::read(&access, 0, &params).map_err(Error::Malformed)?;
+    let mut reading = entry::parse(&access, 0, &params).map_err(Error::Malformed)?;
     let arrival = telemetry::arrival_time(access.now());
     entry::resolve_ambiguous_times(&mut [&mut reading], arrival);
     let at = reading.at.unwrap_or(arrival);
@@ -97,29 +104,30 @@ async fn update(
     if !written.errors.is_empty() {
         return Err(Error::Invalid(written.errors).into());
     }
-    let number = (arrival.as_second() - FIRST_ENTRY).max(1);
+    let entry_id = (arrival.as_second() - ENTRY_ID_EPOCH).max(1);
     let mut entry =
-        json!({"channel_id": channel, "entry_id": number, "created_at": format!("{at:.0}")});
+        json!({"channel_id": channel, "entry_id": entry_id, "created_at": format!("{at:.0}")});
     FIELDS
         .iter()
         .for_each(|names| entry[names[0]] = params.any(names).into());
     Ok(entry)
 }
 
-/// The body is always `0`, so the cause goes into a header.
-fn zero(problem: Problem) -> Response {
+/// ThingSpeak's error body is always `0`, so the cause goes into the header `x-error`.
+fn error_response(problem: Problem) -> Response {
     let cause = HeaderValue::from_str(&problem.detail().escape_default().to_string()).ok();
     let status = match problem.status() {
+        // ThingSpeak answers a rate-limited update with 200.
         StatusCode::TOO_MANY_REQUESTS => StatusCode::OK,
         status if status.is_server_error() => status,
         _ => StatusCode::BAD_REQUEST,
     };
-    let wait = status
+    let retry_after = status
         .is_server_error()
         .then(|| [(header::RETRY_AFTER, problem.retry_after())]);
     (
         status,
-        wait,
+        retry_after,
         problem.refusal_reason(),
         cause.map(|cause| [("x-error", cause)]),
         "0",
