@@ -16,7 +16,6 @@ mod quote;
 mod range;
 mod reading;
 mod stored_value;
-mod text;
 pub mod time;
 mod value;
 mod zone;

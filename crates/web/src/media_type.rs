@@ -3,18 +3,14 @@
 use std::borrow::Cow;
 
 use axum::http::{HeaderMap, HeaderName, header};
-use mime::Mime;
 
 /// The media type in `Content-Type`, in lower case and without parameters. It is empty if the
 /// header is missing.
+///
+/// A strict parser such as the `mime` crate would refuse values that devices send, such as `json`
+/// or `application/json; utf-8`.
 pub(crate) fn media_type(headers: &HeaderMap) -> String {
-    let value = header_text(headers, header::CONTENT_TYPE);
-    match value.parse::<Mime>() {
-        Ok(parsed) => parsed.essence_str().to_owned(),
-        // Devices send invalid values such as `json` or `application/json; utf-8`, which are
-        // accepted too.
-        Err(_) => without_parameters(&value),
-    }
+    without_parameters(&header_text(headers, header::CONTENT_TYPE))
 }
 
 /// The value of `Content-Encoding`, in lower case. It is empty if the header is missing.
@@ -25,15 +21,10 @@ pub(crate) fn content_encoding(headers: &HeaderMap) -> String {
 /// Whether the media type says nothing about the format. Form encoding counts as generic, because
 /// curl sends it by default.
 pub(crate) fn is_generic(media_type: &str) -> bool {
-    let generic_types = [
-        mime::APPLICATION_WWW_FORM_URLENCODED,
-        mime::APPLICATION_OCTET_STREAM,
-        mime::TEXT_PLAIN,
-    ];
-    media_type.is_empty()
-        || generic_types
-            .iter()
-            .any(|generic| generic.essence_str() == media_type)
+    matches!(
+        media_type,
+        "" | "application/x-www-form-urlencoded" | "application/octet-stream" | "text/plain"
+    )
 }
 
 fn header_text(headers: &HeaderMap, name: HeaderName) -> Cow<'_, str> {

@@ -25,7 +25,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use shared::access::System;
 use store::{Store, TimeBudget};
-pub use tick::{ShardScope, TickSummary, tick, tick_share, tick_with};
+pub use tick::{ShardScope, TickSummary, tick_share};
 use tracing::{Instrument, Span};
 
 /// The payload of an invocation. Any event without records is a tick.

@@ -305,13 +305,3 @@ fn poll_shards<'a>(
     }
     join_all(reads).map(Event::Polled).boxed()
 }
-
-/// As [`tick_with`], for public addresses and without mail.
-pub async fn tick(system: &System) -> Result<TickSummary> {
-    tick_with(system, &Notifier::default()).await
-}
-
-/// As [`tick_share`], for all jobs.
-pub async fn tick_with(system: &System, notifier: &Notifier) -> Result<TickSummary> {
-    tick_share(system, notifier, ShardScope::All(None)).await
-}
