@@ -1,4 +1,4 @@
-//! Which things a rule covers and since when, as things come, go and change.
+//! Finds the things that a rule covers, and since when it has covered each.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use shared::{
     access::System,
     domains,
-    jobs::{self, Task},
     metrics::{ThingReadings, skew::is_from_wrong_clock},
     models::{
         Domain, Thing,
@@ -14,31 +13,40 @@ use shared::{
     },
 };
 use store::{
-    Name, PageItem, PageRequest, Query, ReadConsistency, Result, Stored,
+    Name, PageRequest, Query, ReadConsistency, Result, Stored,
     pagination::{self, ListSource},
     records::DomainRecords,
     schema::Table,
 };
 
 use crate::{
-    ApplyRule, Rule, RuleState,
-    rule_state::{self, rule_names},
-    rules,
+    named_record::NamedRecord,
+    rule::Rule,
+    rule_state::{self, StatePage},
+    stored_rule::StoredRule,
 };
 
-const PAGE: usize = 250;
+const THINGS_PER_PAGE: usize = 250;
+const STATES_PER_QUERY: usize = 1_000;
 
-/// A thing that a rule covers.
+/// A rule together with one thing that it covers.
+pub struct ApplicableRule<'a> {
+    pub rule: &'a Rule,
+    pub thing: CoveredThing,
+}
+
+/// A thing that a rule covers, with the times from which the rule applies to it.
 pub struct CoveredThing {
     pub readings: ThingReadings,
-    /// It could not report before this.
+    /// When the thing or its domain was last enabled. The thing could not report before this time.
     pub enabled_at: Timestamp,
     /// When the rule last changed.
     pub rule_changed_at: Timestamp,
-    /// The last of those, and of a change of labels. What was over by then is no news.
+    /// The latest of `enabled_at`, `rule_changed_at` and the last label change. A breach that was
+    /// already over in the rows stored by then raises no alert.
     pub effective_since: Timestamp,
-    /// Since when the rule, as it is, has selected the thing. A breach that ended earlier raises no alert, however
-    /// late its readings arrive.
+    /// Since when the rule, in its present form, has selected the thing. A breach that ended
+    /// earlier raises no alert, however late its readings arrive.
     pub covered_since: Timestamp,
 }
 
@@ -47,86 +55,59 @@ impl CoveredThing {
         records: &DomainRecords,
         domain: &Stored<Domain>,
         thing: Stored<Thing>,
-        rule: &Rule,
-        changed: Timestamp,
+        stored_rule: &StoredRule,
     ) -> Self {
         let now = records.store.now();
-        let valid = |time: Option<Timestamp>| {
+        // A missing time, or one that a fast server clock wrote, counts as long ago.
+        let or_epoch = |time: Option<Timestamp>| {
             time.filter(|time| !is_from_wrong_clock(*time, now))
                 .unwrap_or_default()
         };
-        let changed = valid(Some(changed));
-        let enabled =
-            valid(thing.time_attribute(ENABLED)).max(valid(domain.time_attribute(ENABLED)));
-        let labelled = valid(thing.time_attribute(LABELLED));
-        let floor = changed.max(enabled).max(labelled);
-        let covered_since = if rule.labels.is_empty() {
-            changed
+        let rule_changed_at = or_epoch(Some(stored_rule.changed));
+        let thing_enabled_at = or_epoch(thing.time_attribute(ENABLED));
+        let domain_enabled_at = or_epoch(domain.time_attribute(ENABLED));
+        let enabled_at = thing_enabled_at.max(domain_enabled_at);
+        let labelled_at = or_epoch(thing.time_attribute(LABELLED));
+        let covered_since = if stored_rule.rule.labels.is_empty() {
+            rule_changed_at
         } else {
-            changed.max(labelled)
+            rule_changed_at.max(labelled_at)
         };
         Self {
             readings: ThingReadings::new(&records.store, domain, thing),
-            enabled_at: enabled,
-            rule_changed_at: changed,
-            effective_since: floor,
+            enabled_at,
+            rule_changed_at,
+            effective_since: rule_changed_at.max(enabled_at).max(labelled_at),
             covered_since,
         }
     }
 }
 
-/// One rule, for going through its things page by page.
+/// Lists one rule's things and states, page by page.
 pub struct RuleCoverage {
     records: DomainRecords,
     domain: Stored<Domain>,
     name: Name,
-    stored_rule: Option<rules::StoredRule>,
-}
-
-/// `None` if the domain is gone.
-pub async fn rule_coverage(
-    system: &System,
-    domain: &Name,
-    rule: &Name,
-) -> Result<Option<RuleCoverage>> {
-    let Some(domain) = domains::find_live(system.store(), domain).await? else {
-        return Ok(None);
-    };
-    let records = Domain::records(system.store(), &domain);
-    let stored = records.get(rules::sort_key(rule)).await?.value;
-    Ok(Some(RuleCoverage {
-        records,
-        domain,
-        name: rule.clone(),
-        stored_rule: stored,
-    }))
-}
-
-/// Has each of the domain's rules look at all its things.
-pub async fn queue_rule_jobs(system: &System, domain: &Name) -> Result<()> {
-    let tasks = rule_names(system, domain)
-        .await?
-        .into_iter()
-        .map(|rule| ApplyRule {
-            domain: domain.clone(),
-            rule,
-        });
-    let tasks = Vec::from_iter(tasks);
-    system
-        .store()
-        .write_each(
-            tasks
-                .iter()
-                .map(|task| jobs::queue(task, system.store().now()))
-                .collect::<Result<_>>()?,
-        )
-        .await?;
-    system.mark_urgent(tasks.iter().map(Task::name));
-    Ok(())
+    stored_rule: Option<StoredRule>,
 }
 
 impl RuleCoverage {
-    /// `None` if it is deleted, or its domain is suspended.
+    /// `None` if the domain has been deleted. The rule itself need not exist.
+    pub async fn read(system: &System, domain: &Name, rule: &Name) -> Result<Option<Self>> {
+        let Some(domain) = domains::find_live(system.store(), domain).await? else {
+            return Ok(None);
+        };
+        let records = Domain::records(system.store(), &domain);
+        let stored_rule = records.get(StoredRule::sort_key(rule)).await?.value;
+        Ok(Some(Self {
+            records,
+            domain,
+            name: rule.clone(),
+            stored_rule,
+        }))
+    }
+
+    /// `None` if the rule has been deleted, or its domain is suspended.
     pub fn rule(&self) -> Option<&Rule> {
         self.stored_rule
             .as_ref()
@@ -134,90 +115,110 @@ impl RuleCoverage {
             .map(|stored| &stored.rule)
     }
 
-    /// The things that it has a watch on, covered or not, and where the next page starts.
-    pub async fn rule_states(
-        &self,
-        after: Option<&str>,
-    ) -> Result<(Vec<(Name, RuleState)>, Option<String>)> {
-        rule_state::page(&self.records, &self.name, (after, None), PAGE).await
+    /// A page of the rule's stored states, including those of things that the rule no longer
+    /// covers.
+    pub async fn rule_states(&self, after: Option<&str>) -> Result<StatePage> {
+        rule_state::read_page(&self.records, &self.name, after, None, THINGS_PER_PAGE).await
     }
 
-    /// The things that it covers and is not firing for, and where the next page starts.
+    /// A page of the things that the rule covers and is not firing for, and the name after which
+    /// the next page starts.
     pub async fn things_not_firing(
         &self,
         after: Option<&str>,
     ) -> Result<(Vec<CoveredThing>, Option<String>)> {
-        let Some(rules::StoredRule { rule, changed }) = &self.stored_rule else {
+        let Some(stored_rule) = &self.stored_rule else {
             return Ok((Vec::new(), None));
         };
-        let (mut things, next) = self.things(rule, after).await?;
-        things
-            .retain(|thing| thing.is_live() && !thing.value.disabled && rule.covers(&thing.value));
-        things.retain(|thing| !marks::is_paused(&self.domain, thing));
-        let mut firing = BTreeSet::new();
-        let mut from = after.map(str::to_owned);
-        while !things.is_empty() {
-            let (watches, more) = rule_state::page(
-                &self.records,
-                &self.name,
-                (from.as_deref(), next.as_deref()),
-                1_000,
-            )
-            .await?;
-            firing.extend(
-                watches
-                    .into_iter()
-                    .filter(|(_, watch)| watch.is_firing())
-                    .map(|(thing, _)| thing),
-            );
-            let Some(more) = more else { break };
-            from = Some(more);
+        let rule = &stored_rule.rule;
+        let (mut things, next) = if rule.things.is_empty() {
+            self.things_of_domain(rule, after).await?
+        } else {
+            self.things_named_by(rule, after).await?
+        };
+        things.retain(|thing| {
+            thing.is_live()
+                && !thing.value.disabled
+                && rule.covers(&thing.value)
+                && !marks::is_paused(&self.domain, thing)
+        });
+        if things.is_empty() {
+            return Ok((Vec::new(), next));
         }
-        let calm = things
+        let firing = self.firing_things(after, next.as_deref()).await?;
+        let not_firing = things
             .into_iter()
-            .filter(|thing| !firing.contains(&thing.value.thing));
-        Ok((
-            calm.map(|thing| CoveredThing::new(&self.records, &self.domain, thing, rule, *changed))
-                .collect(),
-            next,
-        ))
+            .filter(|thing| !firing.contains(&thing.value.thing))
+            .map(|thing| CoveredThing::new(&self.records, &self.domain, thing, stored_rule))
+            .collect();
+        Ok((not_firing, next))
     }
 
-    async fn things(
+    /// The things that the rule is firing for, among the names after `after`, up to and including
+    /// `last`.
+    async fn firing_things(
+        &self,
+        after: Option<&str>,
+        last: Option<&str>,
+    ) -> Result<BTreeSet<Name>> {
+        let mut firing = BTreeSet::new();
+        let mut after = after.map(str::to_owned);
+        loop {
+            let page = rule_state::read_page(
+                &self.records,
+                &self.name,
+                after.as_deref(),
+                last,
+                STATES_PER_QUERY,
+            )
+            .await?;
+            for (thing, state) in page.states {
+                if state.is_firing() {
+                    firing.insert(thing);
+                }
+            }
+            after = page.next;
+            if after.is_none() {
+                return Ok(firing);
+            }
+        }
+    }
+
+    /// A page of the domain's things that have the rule's labels.
+    async fn things_of_domain(
         &self,
         rule: &Rule,
         after: Option<&str>,
     ) -> Result<(Vec<Stored<Thing>>, Option<String>)> {
         let DomainRecords { store, domain, .. } = &self.records;
-        if rule.things.is_empty() {
-            let source = ListSource::Query(Query::new(Table::Things, domain));
-            let after = after.map(str::to_owned);
-            let page = pagination::list_entities(
-                store,
-                source,
-                &PageRequest { limit: PAGE, after },
-                |thing| rule.covers(thing),
-            )
-            .await?;
-            return Ok((
-                page.items
-                    .into_iter()
-                    .map(|PageItem { item, .. }| item)
-                    .collect(),
-                page.next,
-            ));
-        }
-        let mut left = rule.things.iter().filter(|name| Some(&***name) > after);
-        let names = Vec::from_iter(left.by_ref().take(PAGE));
-        let found = store
-            .get_many(
-                names.iter().map(|name| Thing::key(domain, name)).collect(),
-                ReadConsistency::Consistent,
-            )
-            .await?;
-        Ok((
-            found.into_values().filter_map(Stored::decode).collect(),
-            left.next().and(names.last()).map(|last| last.to_string()),
-        ))
+        let source = ListSource::Query(Query::new(Table::Things, domain));
+        let request = PageRequest {
+            limit: THINGS_PER_PAGE,
+            after: after.map(str::to_owned),
+        };
+        let page =
+            pagination::list_entities(store, source, &request, |thing| rule.covers(thing)).await?;
+        let things = page.items.into_iter().map(|listed| listed.item).collect();
+        Ok((things, page.next))
+    }
+
+    /// A page of the things in the rule's `things`.
+    async fn things_named_by(
+        &self,
+        rule: &Rule,
+        after: Option<&str>,
+    ) -> Result<(Vec<Stored<Thing>>, Option<String>)> {
+        let DomainRecords { store, domain, .. } = &self.records;
+        let mut remaining = rule.things.iter().filter(|name| Some(&***name) > after);
+        let names = Vec::from_iter(remaining.by_ref().take(THINGS_PER_PAGE));
+        let has_more = remaining.next().is_some();
+        let next = names
+            .last()
+            .filter(|_| has_more)
+            .map(|last| last.to_string());
+        let keys = names.iter().map(|name| Thing::key(domain, name)).collect();
+        let found = store.get_many(keys, ReadConsistency::Consistent).await?;
+        let things = found.into_values().filter_map(Stored::decode).collect();
+        Ok((things, next))
     }
 }

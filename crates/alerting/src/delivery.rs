@@ -1,59 +1,42 @@
-//! A channel, opened to send through it.
+//! The job that sends one notice to one channel, and the order among such jobs.
+//!
+//! The notices of one rule about one thing reach a channel in order, so the last notice to arrive
+//! shows the current state. Job names are predictable, which lets a job look up the job before it
+//! and wake the job after it.
 
-use std::collections::BTreeMap;
-
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use shared::{
-    access::{Access, Admin, System},
-    audit_log::AuditLog,
-    domains,
+    access::System,
     jobs::{self, Lane, Task},
-    memberships,
-    metrics::skew::is_from_wrong_clock,
-    models::Domain,
 };
-use store::{Error, Name, Result, Store, Stored, Username, records::Versioned};
+use store::{Name, Result, Username};
 
 use crate::{
-    MailLeases, Notice, NoticeKind,
-    channels::{self, ChannelFailure, ChannelKind, StoredChannel},
+    notice::{Notice, NoticeKind},
+    tasks::queue_urgent,
 };
 
-const MAX_TESTS_PER_MINUTE: u32 = 20;
+/// The step in the name of a `fired` job that follows an earlier_jobs alert.
+const NEXT_ALERT: &str = "next";
 
-/// It has no `Debug`, since a URL is a password.
-#[derive(Clone)]
-pub enum Destination {
-    Webhook {
-        url: String,
-        key: Vec<u8>,
-    },
-    Slack(String),
-    Discord(String),
-    Ntfy(String),
-    /// Those who are still members.
-    Email(BTreeMap<Username, String>),
-}
-
-/// One notice on its way to one channel.
+/// The job that sends one notice to one channel.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Delivery {
     pub domain: Name,
     pub(crate) domain_id: String,
     pub channel: Name,
     pub(crate) alert: Name,
-    /// The alert before it, of the same rule and thing.
+    /// The previous alert of the same rule and thing.
     pub(crate) previous: Option<Name>,
     pub notice: Notice,
-    /// A mail channel's delivery is split into one for each recipient, so that none of them holds up another.
+    /// A delivery to a mail channel is split into one job per recipient, so that a failing address
+    /// delays no other.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipient: Option<Username>,
 }
 
-/// One rule's notices about one thing reach a channel in order, so that the last that arrives is the truth.
 impl Delivery {
-    fn subject_of(&self, alert: &Name, step: &str) -> String {
+    fn subject_for_step(&self, alert: &Name, step: &str) -> String {
         let recipient = self
             .recipient
             .as_ref()
@@ -62,26 +45,27 @@ impl Delivery {
         format!("{}#{}#{alert}#{step}{recipient}", self.domain, self.channel)
     }
 
-    /// A start is named after the alert before it, whose end can so find it. Reminders share one name, so a new one
-    /// replaces one that is still waiting.
-    fn subject_at(&self, kind: NoticeKind) -> String {
+    /// A `fired` job is named after the previous alert, so that the previous alert's `resolved` job
+    /// can find and wake it. An alert's reminders share one name, so a new reminder replaces one
+    /// that is still queued.
+    fn subject_for_kind(&self, kind: NoticeKind) -> String {
         match (kind, &self.previous) {
-            (NoticeKind::Fired, Some(previous)) => self.subject_of(previous, "next"),
-            _ => self.subject_of(&self.alert, kind.as_str()),
+            (NoticeKind::Fired, Some(previous)) => self.subject_for_step(previous, NEXT_ALERT),
+            _ => self.subject_for_step(&self.alert, kind.as_str()),
         }
     }
 
     fn job_name_for_step(&self, alert: &Name, step: &str) -> String {
-        format!("{}#{}", Self::KIND, self.subject_of(alert, step))
+        format!("{}#{}", Self::KIND, self.subject_for_step(alert, step))
     }
 
     fn job_name_for_kind(&self, kind: NoticeKind) -> String {
-        format!("{}#{}", Self::KIND, self.subject_at(kind))
+        format!("{}#{}", Self::KIND, self.subject_for_kind(kind))
     }
 
-    /// Whether the notice before it is still on its way.
+    /// Whether a notice that must arrive before this one is still queued.
     pub async fn must_wait_for_earlier(&self, system: &System) -> Result<bool> {
-        let earlier = match self.notice.kind {
+        let earlier_jobs = match self.notice.kind {
             NoticeKind::Fired | NoticeKind::Test => Vec::from_iter(
                 self.previous
                     .iter()
@@ -96,7 +80,7 @@ impl Delivery {
                 ]
             }
         };
-        for job in earlier {
+        for job in earlier_jobs {
             if system.store().get(&jobs::key(&job)).await?.is_some() {
                 return Ok(true);
             }
@@ -104,7 +88,7 @@ impl Delivery {
         Ok(false)
     }
 
-    /// The jobs that may be waiting for it.
+    /// The names of the jobs that may be waiting for this delivery.
     pub fn dependent_jobs(&self) -> Vec<String> {
         match self.notice.kind {
             NoticeKind::Fired => {
@@ -115,7 +99,7 @@ impl Delivery {
             }
             NoticeKind::Reminder => vec![self.job_name_for_kind(NoticeKind::Resolved)],
             NoticeKind::Resolved | NoticeKind::Test => {
-                vec![self.job_name_for_step(&self.alert, "next")]
+                vec![self.job_name_for_step(&self.alert, NEXT_ALERT)]
             }
             NoticeKind::Late => Vec::new(),
         }
@@ -127,22 +111,12 @@ impl Delivery {
         system: &System,
         recipients: Vec<Username>,
     ) -> Result<()> {
-        let store = system.store();
-        let copy = |username| Self {
+        let copy_for = |username| Self {
             recipient: Some(username),
             ..self.clone()
         };
-        let tasks = Vec::from_iter(recipients.into_iter().map(copy));
-        store
-            .write_each(
-                tasks
-                    .iter()
-                    .map(|task| jobs::queue(task, store.now()))
-                    .collect::<Result<_>>()?,
-            )
-            .await?;
-        system.mark_urgent(tasks.iter().map(Task::name));
-        Ok(())
+        let deliveries = Vec::from_iter(recipients.into_iter().map(copy_for));
+        queue_urgent(system, &deliveries).await
     }
 }
 
@@ -151,168 +125,6 @@ impl Task for Delivery {
     const LANE: Lane = Lane::Deliveries;
 
     fn subject(&self) -> String {
-        self.subject_at(self.notice.kind)
-    }
-}
-
-pub struct OpenChannel {
-    pub address: Destination,
-    store: Store,
-    domain: Stored<Domain>,
-    stored: StoredChannel,
-    record: Versioned<StoredChannel>,
-    /// Set if it was opened for one recipient of a mail channel.
-    recipient: Option<Username>,
-}
-
-impl OpenChannel {
-    async fn open(
-        store: &Store,
-        domain: Stored<Domain>,
-        name: &Name,
-        recipient: Option<&Username>,
-    ) -> Result<Option<Self>> {
-        let slot = Domain::records(store, &domain)
-            .get::<StoredChannel>(channels::sort_key(name))
-            .await?;
-        let Some(stored) = slot.value.clone() else {
-            return Ok(None);
-        };
-        let url = stored.channel.url.clone().unwrap_or_default();
-        let address = match stored.channel.kind {
-            ChannelKind::Webhook => {
-                let key = stored.secret.as_deref().and_then(channels::signing_key);
-                Destination::Webhook {
-                    url,
-                    key: key.ok_or_else(|| Error::storage("a webhook has no secret"))?,
-                }
-            }
-            ChannelKind::Slack => Destination::Slack(url),
-            ChannelKind::Discord => Destination::Discord(url),
-            ChannelKind::Ntfy => Destination::Ntfy(url),
-            ChannelKind::Email => {
-                let mut to = stored.channel.to.clone();
-                to.retain(|username| recipient.is_none_or(|recipient| recipient == username));
-                Destination::Email(memberships::email_addresses(store, &domain, &to).await?)
-            }
-        };
-        if recipient.is_some()
-            && !matches!(&address, Destination::Email(people) if !people.is_empty())
-        {
-            return Ok(None);
-        }
-        Ok(Some(Self {
-            address,
-            store: store.clone(),
-            domain,
-            stored,
-            record: slot,
-            recipient: recipient.cloned(),
-        }))
-    }
-
-    /// `None` once the channel, its domain or the recipient is gone.
-    pub async fn for_delivery(system: &System, delivery: &Delivery) -> Result<Option<Self>> {
-        match domains::find_live(system.store(), &delivery.domain).await? {
-            Some(domain) if domain.id() == delivery.domain_id => {
-                Self::open(
-                    system.store(),
-                    domain,
-                    &delivery.channel,
-                    delivery.recipient.as_ref(),
-                )
-                .await
-            }
-            _ => Ok(None),
-        }
-    }
-
-    pub async fn for_test(access: &Access<Admin>, name: &Name) -> Result<(Self, Notice)> {
-        let open_channel = Self::open(access.store(), access.stored_domain().clone(), name, None)
-            .await?
-            .ok_or(Error::NotFound("channel"))?;
-        let why = || format!("a domain's channels take {MAX_TESTS_PER_MINUTE} tests a minute");
-        access.store().check_rate_limit(
-            &format!("tests#{}", access.domain_name()),
-            MAX_TESTS_PER_MINUTE,
-            why,
-        )?;
-        Ok((
-            open_channel,
-            Notice::for_test(access.domain(), name, access.now()),
-        ))
-    }
-
-    pub fn mail_leases(&self) -> MailLeases {
-        MailLeases {
-            store: self.store.clone(),
-        }
-    }
-
-    /// Until when the receiver is to be left alone.
-    pub fn paused_until(&self) -> Option<Timestamp> {
-        let now = self.store.now();
-        let failure = self
-            .stored
-            .last_failure
-            .as_ref()
-            .filter(|failure| !is_from_wrong_clock(failure.at, now))?;
-        Some(failure.retry_at).filter(|resume| *resume > now)
-    }
-
-    /// Clears the channel's last error, unless that was about another recipient.
-    pub async fn record_success(&self) -> Result<()> {
-        let is_over = |failure: &ChannelFailure| {
-            self.recipient.is_none()
-                || failure.recipient.is_none()
-                || failure.recipient == self.recipient
-        };
-        if self.stored.last_failure.as_ref().is_some_and(is_over) {
-            self.save_last_failure(None).await
-        } else {
-            Ok(())
-        }
-    }
-
-    pub async fn record_failure(&self, cause: &str, resume: Timestamp) -> Result<()> {
-        self.save_last_failure(Some(ChannelFailure {
-            cause: cause.to_owned(),
-            at: self.store.now(),
-            retry_at: resume,
-            recipient: self.recipient.clone(),
-        }))
-        .await
-    }
-
-    /// Left out if the channel has changed meanwhile: the news may be of its old address.
-    async fn save_last_failure(&self, failure: Option<ChannelFailure>) -> Result<()> {
-        self.store
-            .write(self.record.put(
-                &StoredChannel {
-                    last_failure: failure,
-                    ..self.stored.clone()
-                },
-                None,
-            )?)
-            .await
-            .map(drop)
-    }
-
-    /// Says in the audit log that the notice never arrived.
-    pub async fn log_dropped_notice(&self, notice: &Notice, cause: Option<&str>) -> Result<()> {
-        let last_error = self
-            .stored
-            .last_failure
-            .as_ref()
-            .map(|failure| failure.cause.as_str());
-        let cause = cause
-            .or(last_error)
-            .unwrap_or("it waited behind other notices");
-        let log = AuditLog::for_system(&self.store, &self.domain);
-        let reason = format!("{}: {cause}", notice.title);
-        self.store
-            .write(log.reason_entry("notification.dropped", &self.stored.channel.name, reason)?)
-            .await
-            .map(drop)
+        self.subject_for_kind(self.notice.kind)
     }
 }

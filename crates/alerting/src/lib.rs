@@ -1,11 +1,19 @@
-//! Alerts: the rules and channels that people set, the evaluation of rules, and the sending of notifications.
+//! Alerting: the rules and channels that users set, the evaluation of rules, and notifications.
+//!
+//! A *rule* is a condition on a thing's readings. While the condition is breached, an *alert* is
+//! firing. Each change of an alert produces a *notice*, which a *delivery* job sends to a
+//! *channel*.
 //!
 //! | record | holds |
 //! |---|---|
-//! | `rule#NAME`, `channel#NAME` | what people set |
-//! | `watch#RULE#THING` | where a rule stands with a thing. Its version orders their transitions |
-//! | `alert#ID` | the history. `firing#ID` is a copy while it fires, and `raised#THING#ID` finds it for a purge |
+//! | `rule#NAME`, `channel#NAME` | a rule or a channel |
+//! | `watch#RULE#THING` | the rule's state for one thing; its version orders the transitions |
+//! | `alert#ID` | an alert |
+//! | `firing#ID` | a copy of the alert while it is firing |
+//! | `raised#THING#ID` | an index entry, to find a thing's alerts |
 
+mod alert;
+mod channel;
 pub mod channels;
 mod coverage;
 mod deliver;
@@ -14,23 +22,27 @@ pub mod evaluate;
 mod evaluation;
 pub mod history;
 mod mail_lease;
+mod named_record;
 mod notice;
 pub mod notify;
+mod open_channel;
 pub mod paused;
 mod rule;
 mod rule_state;
 pub mod rules;
+mod stored_rule;
 mod tasks;
+mod transition;
 
 pub use self::{
-    coverage::{CoveredThing, RuleCoverage},
+    alert::{Alert, AlertState, CloseReason},
+    channel::{Channel, ChannelKind, ChannelStatus},
     deliver::deliver,
-    delivery::{Delivery, Destination, OpenChannel},
-    evaluation::{ApplicableRule, Breach, Evaluation, Transition},
-    history::{Alert, CloseReason, purge_thing},
-    mail_lease::{MAX_SMTP_CONNECTIONS, MailLease, MailLeases},
+    delivery::Delivery,
+    history::purge::purge_thing,
+    named_record::PutOutcome,
     notice::{Notice, NoticeKind},
+    open_channel::OpenChannel,
     rule::Rule,
-    rule_state::{ArrivalRun, RuleState, RuleWithState},
     tasks::{ApplyRule, RuleTimer},
 };

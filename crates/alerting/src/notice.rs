@@ -1,4 +1,4 @@
-//! What people are told: what, where, the value with its unit, and since when.
+//! The text of notifications: what happened, to which thing, with what value, and since when.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -7,18 +7,19 @@ use series::time::{floor_second, from_second};
 use shared::models::{Domain, Thing};
 use store::{Name, random_id};
 
-use crate::{Alert, CloseReason};
+use crate::alert::{Alert, CloseReason};
 
-/// Of each piece of users' text, so that a message fits every kind of channel.
+/// The limit on each piece of user-supplied text, so that a message fits every kind of channel.
 const MAX_CHARS: usize = 80;
 
+/// The event that a notice reports.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum NoticeKind {
     Fired,
     Reminder,
     Resolved,
-    /// Of an alert that was already over when its readings arrived.
+    /// An alert that was already over when its readings arrived.
     Late,
     Test,
 }
@@ -35,21 +36,23 @@ impl NoticeKind {
     }
 }
 
-/// Plain text in single lines. Each kind of channel escapes it in its own way.
+/// One notification. Its title and text are single lines of plain text, which each kind of channel
+/// escapes in its own way.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
-    /// The same on every try.
+    /// Stays the same across retries, so that a receiver can detect duplicates.
     pub id: String,
     pub kind: NoticeKind,
     pub at: Timestamp,
     pub title: String,
     pub text: String,
-    /// The alert, as JSON.
+    /// The alert as JSON. For a test, the names of the domain and the channel.
     pub data: String,
 }
 
-/// Short, on one line, and without the marks that turn the direction of text.
-fn plain(text: &str) -> String {
+/// Truncates user-supplied text, and replaces control characters, line breaks and bidirectional
+/// overrides with spaces.
+fn sanitize(text: &str) -> String {
     let is_unsafe =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let kept = text
@@ -60,113 +63,166 @@ fn plain(text: &str) -> String {
         .collect()
 }
 
-fn called(display: Option<&String>, name: &str) -> String {
-    display.filter(|display| *display != name).map_or_else(
-        || name.to_owned(),
-        |display| format!("{} ({name})", plain(display)),
-    )
+/// `Display name (name)`, or only the name if there is no different display name.
+fn full_name(display_name: Option<&String>, name: &str) -> String {
+    match display_name {
+        Some(display_name) if display_name != name => {
+            format!("{} ({name})", sanitize(display_name))
+        }
+        _ => name.to_owned(),
+    }
 }
 
-impl Notice {
-    /// `latest` is the value that ended the alert. `number` tells an alert's notices of one kind apart.
-    pub(crate) fn for_alert(
-        kind: NoticeKind,
-        number: u32,
-        alert: &Alert,
-        (domain, thing): (&Domain, Option<&Thing>),
-        latest: Option<&Value>,
-        at: Timestamp,
-    ) -> Self {
-        let unit = thing
-            .zip(alert.field.as_ref())
-            .and_then(|(thing, field)| thing.units.get(field));
-        let unit = unit
-            .map(|unit| format!(" {}", plain(unit)))
-            .unwrap_or_default();
-        let local = |at| {
-            domain
-                .timezone
-                .format(from_second(floor_second(at)))
-                .replacen('T', " ", 1)
-        };
-        let field = alert.field.as_deref().unwrap_or_default();
-        let since = format!("{} ({})", local(alert.since), domain.timezone);
-        let limit = plain(
-            alert
-                .condition
-                .strip_prefix(field)
-                .unwrap_or(&alert.condition)
-                .trim_start(),
-        );
-        let field = plain(field);
-        let shown = |value: &Value| format!("{}{unit}", plain(&value.to_string()));
-        let (problem, now) = match &alert.value {
-            Value::Null if field.is_empty() => (limit, format!("No reading since {since}")),
-            Value::Null => (
-                format!("{field} {limit}"),
-                format!("No {field} since {since}"),
+/// An event of an alert, with everything that its notice mentions.
+pub(crate) struct AlertEvent<'a> {
+    pub kind: NoticeKind,
+    pub at: Timestamp,
+    pub alert: &'a Alert,
+    /// The number of reminders so far, which gives each reminder its own id.
+    pub reminders: u32,
+    pub domain: &'a Domain,
+    pub thing: Option<&'a Thing>,
+    /// The value that resolved the alert.
+    pub resolving_value: Option<&'a Value>,
+}
+
+impl AlertEvent<'_> {
+    pub fn to_notice(&self) -> Notice {
+        let Self { alert, domain, .. } = self;
+        let display_name = self.thing.and_then(|thing| thing.name.as_ref());
+        let short_name = sanitize(display_name.map_or(&*alert.thing, String::as_str));
+        let thing_name = full_name(display_name, &alert.thing);
+        let domain_name = full_name(domain.name.as_ref(), &domain.domain);
+        Notice {
+            id: format!("msg_{}_{}{}", alert.id, self.kind.as_str(), self.reminders),
+            kind: self.kind,
+            at: self.at,
+            title: format!("{}: {short_name}: {}", self.label(), self.condition()),
+            text: format!(
+                "{}. Thing: {thing_name} in {domain_name}. Rule: {}.",
+                self.summary(),
+                alert.rule
             ),
-            value => {
-                let verb = if kind == NoticeKind::Fired {
-                    "is"
-                } else {
-                    "was"
-                };
-                (
-                    format!("{field} {limit}{unit}"),
-                    format!(
-                        "{field} {verb} {}, {limit}{unit} since {since}",
-                        shown(value)
-                    ),
-                )
-            }
-        };
-        let ended = local(alert.resolved_at.unwrap_or(at));
-        let (label, news) = match (kind, alert.reason, latest) {
-            (NoticeKind::Resolved, Some(reason), _) => (
-                "Closed",
-                format!("{} at {ended}. It began at {since}", reason.description()),
-            ),
-            (NoticeKind::Resolved, _, Some(value)) => (
-                "Resolved",
-                format!(
-                    "{field} is {} at {ended}. It began at {since}",
-                    shown(value)
-                ),
-            ),
-            (NoticeKind::Resolved, ..) => (
-                "Resolved",
-                format!("Reporting again at {ended}. It was silent from {since}"),
-            ),
-            (NoticeKind::Late, ..) => (
-                "Late alert",
-                format!(
-                    "{now}, until {ended}. This notice is late: the readings came at {}",
-                    local(at)
-                ),
-            ),
-            (NoticeKind::Reminder, ..) => ("Still firing", now),
-            _ => ("Firing", now),
-        };
-        let display = thing.and_then(|thing| thing.name.as_ref());
-        let place = format!(
-            "{} in {}",
-            called(display, &alert.thing),
-            called(domain.name.as_ref(), &domain.domain)
-        );
-        Self {
-            id: format!("msg_{}_{}{number}", alert.id, kind.as_str()),
-            kind,
-            at,
-            title: format!(
-                "{label}: {}: {problem}",
-                plain(display.map_or(&*alert.thing, String::as_str))
-            ),
-            text: format!("{news}. Thing: {place}. Rule: {}.", alert.rule),
             data: json!(alert).to_string(),
         }
     }
 
+    fn label(&self) -> &'static str {
+        match self.kind {
+            NoticeKind::Resolved if self.alert.reason.is_some() => "Closed",
+            NoticeKind::Resolved => "Resolved",
+            NoticeKind::Late => "Late alert",
+            NoticeKind::Reminder => "Still firing",
+            NoticeKind::Fired | NoticeKind::Test => "Firing",
+        }
+    }
+
+    /// The condition for the title, such as `temp above 8 °C`.
+    fn condition(&self) -> String {
+        let field = self.field();
+        let threshold = self.threshold();
+        match self.alert.value {
+            Value::Null if field.is_empty() => threshold,
+            Value::Null => format!("{field} {threshold}"),
+            _ => format!("{field} {threshold}{}", self.unit_suffix()),
+        }
+    }
+
+    /// The start of the notice's text, which says what happened.
+    fn summary(&self) -> String {
+        let since = self.start_time();
+        let ended = self.local_time(self.alert.resolved_at.unwrap_or(self.at));
+        match (self.kind, self.alert.reason, self.resolving_value) {
+            (NoticeKind::Resolved, Some(reason), _) => {
+                format!("{} at {ended}. It began at {since}", reason.description())
+            }
+            (NoticeKind::Resolved, None, Some(value)) => format!(
+                "{} is {} at {ended}. It began at {since}",
+                self.field(),
+                self.with_unit(value)
+            ),
+            (NoticeKind::Resolved, None, None) => {
+                format!("Reporting again at {ended}. It was silent from {since}")
+            }
+            (NoticeKind::Late, ..) => format!(
+                "{}, until {ended}. This notice is late: the readings came at {}",
+                self.breach(),
+                self.local_time(self.at)
+            ),
+            _ => self.breach(),
+        }
+    }
+
+    /// Describes the breach and when it began. A silence alert has no value.
+    fn breach(&self) -> String {
+        let field = self.field();
+        let since = self.start_time();
+        match &self.alert.value {
+            Value::Null if field.is_empty() => format!("No reading since {since}"),
+            Value::Null => format!("No {field} since {since}"),
+            value => {
+                let verb = if self.kind == NoticeKind::Fired {
+                    "is"
+                } else {
+                    "was"
+                };
+                let value = self.with_unit(value);
+                let threshold = self.threshold();
+                let unit = self.unit_suffix();
+                format!("{field} {verb} {value}, {threshold}{unit} since {since}")
+            }
+        }
+    }
+
+    fn field(&self) -> String {
+        sanitize(self.alert.field.as_deref().unwrap_or_default())
+    }
+
+    /// The alert's condition without its field, such as `above 8`.
+    fn threshold(&self) -> String {
+        let field = self.alert.field.as_deref().unwrap_or_default();
+        let condition = &self.alert.condition;
+        sanitize(
+            condition
+                .strip_prefix(field)
+                .unwrap_or(condition)
+                .trim_start(),
+        )
+    }
+
+    /// A space and the field's unit. Empty if the field has no unit.
+    fn unit_suffix(&self) -> String {
+        self.thing
+            .zip(self.alert.field.as_ref())
+            .and_then(|(thing, field)| thing.units.get(field))
+            .map(|unit| format!(" {}", sanitize(unit)))
+            .unwrap_or_default()
+    }
+
+    fn with_unit(&self, value: &Value) -> String {
+        format!("{}{}", sanitize(&value.to_string()), self.unit_suffix())
+    }
+
+    /// When the breach began, followed by the name of the time zone.
+    fn start_time(&self) -> String {
+        format!(
+            "{} ({})",
+            self.local_time(self.alert.since),
+            self.domain.timezone
+        )
+    }
+
+    /// Formats a time in the domain's time zone, to the second.
+    fn local_time(&self, at: Timestamp) -> String {
+        let whole_second = from_second(floor_second(at));
+        self.domain
+            .timezone
+            .format(whole_second)
+            .replacen('T', " ", 1)
+    }
+}
+
+impl Notice {
     pub(crate) fn for_test(domain: &Domain, channel: &Name, at: Timestamp) -> Self {
         Self {
             id: format!("msg_{}_test", random_id()),
@@ -175,7 +231,7 @@ impl Notice {
             title: format!("Test of the channel {channel}"),
             text: format!(
                 "Alerts of {} can reach you here.",
-                called(domain.name.as_ref(), &domain.domain)
+                full_name(domain.name.as_ref(), &domain.domain)
             ),
             data: json!({"domain": domain.domain, "channel": channel}).to_string(),
         }

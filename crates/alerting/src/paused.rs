@@ -12,18 +12,21 @@ use shared::{
     tasks::ReviewRules,
 };
 use store::{
-    Backoff, Name, Page, PageItem, PageRequest, Query, Result,
+    Attempt, Name, Page, PageItem, PageRequest, Query, Result,
     pagination::{ListSource, Paginator},
+    retry_on_conflict,
     schema::Table,
 };
 use utoipa::ToSchema;
 
+/// A thing that was restored from a backup and has not reported since. Its alerts are paused.
 #[derive(Serialize, ToSchema)]
 pub struct PausedThing {
     pub thing: Name,
 }
 
-/// By name, without those that are disabled, which raise no alerts anyway.
+/// Lists the paused things in order of name. Disabled things are left out, since they raise no
+/// alerts anyway.
 pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<PausedThing>> {
     let domain = access.current_domain().await?;
     if !domain.item.contains_key(PAUSED) {
@@ -52,10 +55,9 @@ pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<P
     Ok(paginator.finish())
 }
 
-/// Ends the pause of all the domain's things, and has its rules look at them.
+/// Resumes alerts for all the domain's things, and queues an evaluation of its rules.
 pub async fn resume(access: &Access<Admin>) -> Result<()> {
-    let mut backoff = Backoff::default();
-    loop {
+    retry_on_conflict(|| async {
         let domain = access.current_domain().await?;
         let review = ReviewRules {
             domain: access.domain_name().clone(),
@@ -71,9 +73,7 @@ pub async fn resume(access: &Access<Admin>) -> Result<()> {
                 &Value::Null,
             )?,
         ];
-        if access.store().commit(writes).await? {
-            return Ok(());
-        }
-        backoff.wait().await?;
-    }
+        Ok(Attempt::done_if(access.store().commit(writes).await?, ()))
+    })
+    .await
 }

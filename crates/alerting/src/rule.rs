@@ -1,4 +1,4 @@
-//! A rule, and what it makes of a value.
+//! An alert rule: its settings, their validation, and the test of a value against the rule.
 
 use std::{
     cmp::Ordering,
@@ -10,70 +10,75 @@ use serde::{Deserialize, Serialize};
 use serde_json::Number;
 use series::{InputError, Period, Value, is_field_name};
 use shared::models::Thing;
-use store::{Name, entity::check_length};
+use store::{Name, entity::check_length, records};
 use utoipa::ToSchema;
 
 const MAX_CHANNELS: usize = 10;
 const MAX_THINGS: usize = 1_000;
-/// A hold is worked out from the rows of its whole length.
-/// In seconds.
+/// The longest `for` and `clear_for`. An evaluation reads all the rows of such a period.
 const MAX_HOLD_SECONDS: i64 = 7 * 86_400;
+/// The longest `silent_for` and `repeat_every`.
 const MAX_WAIT_SECONDS: i64 = 366 * 86_400;
 
-/// It has exactly one of `above`, `below`, `equals` and `silent_for`.
+/// An alert rule. Give exactly one of `above`, `below`, `equals` and `silent_for`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     #[schema(value_type = String, read_only)]
     pub name: Name,
-    /// The field that it watches. For `silent_for`, by default any reading will do.
+    /// The field to watch. Optional with `silent_for`, where by default any reading counts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
+    /// Fire when the value is greater than this.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<f64>)]
     pub above: Option<Number>,
+    /// Fire when the value is less than this.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<f64>)]
     pub below: Option<Number>,
-    /// A number, a boolean or a text.
+    /// Fire when the value equals this number, boolean or text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub equals: Option<serde_json::Value>,
+    /// Fire when no reading has arrived for this long.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, example = "15m")]
     pub silent_for: Option<Period>,
-    /// The value that it must be back at to resolve. By default `above` or `below`.
+    /// The value that the field must return to before the alert resolves. By default `above` or
+    /// `below`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<f64>)]
     pub clear_at: Option<Number>,
-    /// How long it must hold before it fires.
+    /// How long the condition must hold before the alert fires.
     #[serde(rename = "for", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, example = "10m")]
     pub hold: Option<Period>,
-    /// How long all must be well before it resolves.
+    /// How long the readings must be back to normal before the alert resolves.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub clear_for: Option<Period>,
-    /// Notifies again this often, until the alert is acknowledged.
+    /// Send a reminder this often, until the alert is acknowledged.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub repeat_every: Option<Period>,
-    /// Only these things. With neither this nor `labels` it covers the whole domain.
+    /// Cover only these things. Without `things` and `labels`, the rule covers the whole domain.
     #[serde(default)]
     #[schema(value_type = Vec<Name>)]
     pub things: BTreeSet<Name>,
-    /// Only things that have all these labels.
+    /// Cover only things that have all these labels.
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
+    /// The channels to notify.
     #[serde(default)]
     #[schema(value_type = Vec<Name>)]
     pub channels: BTreeSet<Name>,
 }
 
-fn length(period: Option<Period>) -> Option<SignedDuration> {
+fn to_duration(period: Option<Period>) -> Option<SignedDuration> {
     period.map(|period| SignedDuration::from_secs(period.seconds()))
 }
 
-/// Exact, also for integers that no double holds. `None` for what is no number.
+/// Compares exactly, even for integers that do not fit an `f64`. `None` if `value` is not numeric.
 fn compare(value: &Value, limit: &Number) -> Option<Ordering> {
     let limit = limit.as_i128().map_or_else(
         || limit.as_f64().map(series::Number::from_f64),
@@ -92,6 +97,21 @@ fn equals_text(value: &Value, text: &str) -> bool {
 }
 
 impl Rule {
+    pub fn etag(&self) -> String {
+        records::etag(self)
+    }
+
+    /// Whether the two rules are equal apart from `channels` and `repeat_every`.
+    pub(crate) fn differs_only_in_notices(&self, other: &Self) -> bool {
+        *self
+            == Self {
+                channels: self.channels.clone(),
+                repeat_every: self.repeat_every,
+                ..other.clone()
+            }
+    }
+
+    /// Whether the rule's `things` and `labels` select the thing.
     pub fn covers(&self, thing: &Thing) -> bool {
         (self.things.is_empty() || self.things.contains(&thing.thing))
             && self
@@ -100,22 +120,25 @@ impl Rule {
                 .all(|(key, value)| thing.labels.get(key) == Some(value))
     }
 
+    /// `None` unless this is a silence rule.
     pub fn silence_duration(&self) -> Option<SignedDuration> {
-        length(self.silent_for)
+        to_duration(self.silent_for)
     }
 
     pub fn repeat_interval(&self) -> Option<SignedDuration> {
-        length(self.repeat_every)
+        to_duration(self.repeat_every)
     }
 
-    /// How long values must speak against the present state before it changes.
+    /// How long values must call for a transition before it is made: `clear_for` while the rule is
+    /// firing, and `for` otherwise.
     pub fn transition_delay(&self, is_firing: bool) -> SignedDuration {
-        length(if is_firing { self.clear_for } else { self.hold }).unwrap_or_default()
+        to_duration(if is_firing { self.clear_for } else { self.hold }).unwrap_or_default()
     }
 
-    /// Whether the value speaks against the present state. `None` if it says nothing, as a word does to `above`.
+    /// Whether the value would make the rule fire or, if it is firing, resolve. `None` if the value
+    /// cannot be compared, such as text against `above`.
     pub fn would_change_state(&self, is_firing: bool, value: &Value) -> Option<bool> {
-        let beyond = |limit: &Number, side| {
+        let is_beyond = |limit: &Number, side| {
             let limit = self
                 .clear_at
                 .as_ref()
@@ -123,9 +146,9 @@ impl Rule {
                 .unwrap_or(limit);
             Some(compare(value, limit)? == side)
         };
-        let is_wrong = match (&self.above, &self.below, &self.equals) {
-            (Some(limit), ..) => beyond(limit, Ordering::Greater)?,
-            (_, Some(limit), _) => beyond(limit, Ordering::Less)?,
+        let is_breach = match (&self.above, &self.below, &self.equals) {
+            (Some(limit), ..) => is_beyond(limit, Ordering::Greater)?,
+            (_, Some(limit), _) => is_beyond(limit, Ordering::Less)?,
             (.., Some(serde_json::Value::String(text))) => equals_text(value, text),
             (.., Some(serde_json::Value::Number(number))) => {
                 compare(value, number) == Some(Ordering::Equal)
@@ -135,21 +158,21 @@ impl Rule {
             }
             (None, None, None) => false,
         };
-        Some(is_wrong != is_firing)
+        Some(is_breach != is_firing)
     }
 
-    /// What it holds to be wrong, such as `above 8`.
-    pub fn threshold_text(&self) -> String {
-        let named = [
+    /// The condition without its field, such as `above 8`.
+    fn threshold_text(&self) -> String {
+        let parts = [
             self.above.as_ref().map(|limit| format!("above {limit}")),
             self.below.as_ref().map(|limit| format!("below {limit}")),
             self.equals.as_ref().map(|value| format!("equals {value}")),
             self.silent_for.map(|period| format!("silent for {period}")),
         ];
-        Vec::from_iter(named.into_iter().flatten()).join(" and ")
+        Vec::from_iter(parts.into_iter().flatten()).join(" and ")
     }
 
-    /// Such as `temp above 8`. An alert lasts only as long as its rule has the same.
+    /// The condition as text, such as `temp above 8`. An alert is closed when this text changes.
     pub fn condition(&self) -> String {
         self.field.as_ref().map_or_else(
             || self.threshold_text(),
@@ -157,104 +180,95 @@ impl Rule {
         )
     }
 
+    /// Validates a rule that a user has sent, and returns the first error.
     pub(crate) fn check(&self) -> Result<(), InputError> {
-        let kinds = [
+        self.check_condition()?;
+        self.check_clear_at()?;
+        self.check_periods()?;
+        self.check_sizes()
+    }
+
+    fn check_condition(&self) -> Result<(), InputError> {
+        let conditions = [
             self.above.is_some(),
             self.below.is_some(),
             self.equals.is_some(),
             self.silent_for.is_some(),
         ];
-        if kinds.iter().filter(|is_given| **is_given).count() != 1 {
+        if conditions.iter().filter(|is_given| **is_given).count() != 1 {
             return Err(InputError::new(
                 "a rule has exactly one of `above`, `below`, `equals` and `silent_for`; for a band, make two rules",
             ));
         }
-        let number = |number: &Option<Number>| number.as_ref().and_then(Number::as_f64);
-        let above = number(&self.above);
-        let below = number(&self.below);
-        let clear_at = number(&self.clear_at);
-        let outside = |period: Option<Period>, range: std::ops::RangeInclusive<i64>| {
-            period.is_some_and(|period| !range.contains(&period.seconds()))
+        if self.field.is_none() && self.silent_for.is_none() {
+            return invalid("field", "this is required: the field to watch");
+        }
+        if self
+            .field
+            .as_ref()
+            .is_some_and(|field| !is_field_name(field))
+        {
+            return invalid("field", "no field can have this name");
+        }
+        if self
+            .equals
+            .as_ref()
+            .is_some_and(|value| value.is_array() || value.is_object())
+        {
+            return invalid("equals", "this is a number, a boolean or a text");
+        }
+        Ok(())
+    }
+
+    fn check_clear_at(&self) -> Result<(), InputError> {
+        let to_float = |number: &Option<Number>| number.as_ref().and_then(Number::as_f64);
+        let Some(clear_at) = to_float(&self.clear_at) else {
+            return Ok(());
         };
-        let faults = [
-            (
-                self.field.is_none() && self.silent_for.is_none(),
-                "field",
-                "this is required: the field to watch",
-            ),
-            (
-                self.field
-                    .as_ref()
-                    .is_some_and(|field| !is_field_name(field)),
-                "field",
-                "no field can have this name",
-            ),
-            (
-                self.equals
-                    .as_ref()
-                    .is_some_and(|it| it.is_array() || it.is_object()),
-                "equals",
-                "this is a number, a boolean or a text",
-            ),
-            (
-                clear_at.is_some() && above.or(below).is_none(),
-                "clear_at",
-                "this is only for `above` and `below`",
-            ),
-            (
-                above.is_some() && clear_at > above,
-                "clear_at",
-                "this is at most `above`",
-            ),
-            (
-                clear_at.is_some() && clear_at < below,
-                "clear_at",
-                "this is at least `below`",
-            ),
-            (
-                self.hold.is_some() && self.silent_for.is_some(),
-                "for",
-                "`silent_for` is the wait already; make that longer",
-            ),
-            (
-                outside(self.hold, 0..=MAX_HOLD_SECONDS),
-                "for",
-                "this is at most 7d",
-            ),
-            (
-                outside(self.clear_for, 0..=MAX_HOLD_SECONDS),
-                "clear_for",
-                "this is at most 7d",
-            ),
-            (
-                outside(self.silent_for, 1..=MAX_WAIT_SECONDS),
-                "silent_for",
-                "this is from 1s to 1y",
-            ),
-            (
-                outside(self.repeat_every, 1..=MAX_WAIT_SECONDS),
-                "repeat_every",
-                "this is from 1s to 1y",
-            ),
-            (
-                self.things.len() > MAX_THINGS,
+        match (to_float(&self.above), to_float(&self.below)) {
+            (None, None) => invalid("clear_at", "this is only for `above` and `below`"),
+            (Some(above), _) if clear_at > above => invalid("clear_at", "this is at most `above`"),
+            (_, Some(below)) if clear_at < below => invalid("clear_at", "this is at least `below`"),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_periods(&self) -> Result<(), InputError> {
+        if self.hold.is_some() && self.silent_for.is_some() {
+            return invalid("for", "`silent_for` is the wait already; make that longer");
+        }
+        for (field, period) in [("for", self.hold), ("clear_for", self.clear_for)] {
+            if period.is_some_and(|period| !(0..=MAX_HOLD_SECONDS).contains(&period.seconds())) {
+                return invalid(field, "this is at most 7d");
+            }
+        }
+        for (field, period) in [
+            ("silent_for", self.silent_for),
+            ("repeat_every", self.repeat_every),
+        ] {
+            if period.is_some_and(|period| !(1..=MAX_WAIT_SECONDS).contains(&period.seconds())) {
+                return invalid(field, "this is from 1s to 1y");
+            }
+        }
+        Ok(())
+    }
+
+    fn check_sizes(&self) -> Result<(), InputError> {
+        if self.things.len() > MAX_THINGS {
+            return invalid(
                 "things",
                 "a rule names at most 1,000 things; give them a label",
-            ),
-            (
-                self.channels.len() > MAX_CHANNELS,
-                "channels",
-                "a rule has at most 10 channels",
-            ),
-        ];
-        if let Some((_, field, detail)) = faults.into_iter().find(|(is_wrong, ..)| *is_wrong) {
-            return Err(InputError::for_field(field, detail));
+            );
+        }
+        if self.channels.len() > MAX_CHANNELS {
+            return invalid("channels", "a rule has at most 10 channels");
         }
         check_length("field", self.field.as_deref(), 4_096)?;
-        check_length(
-            "equals",
-            self.equals.as_ref().and_then(serde_json::Value::as_str),
-            256,
-        )
+        let equals = self.equals.as_ref().and_then(serde_json::Value::as_str);
+        check_length("equals", equals, 256)
     }
+}
+
+fn invalid(field: &str, detail: &str) -> Result<(), InputError> {
+    Err(InputError::for_field(field, detail))
 }

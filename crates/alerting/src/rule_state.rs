@@ -1,50 +1,53 @@
-//! Where a rule stands with a thing. It is written at transitions and for timers, never for a reading as such.
+//! The state of a rule for one thing. An ordinary reading causes no write of the state.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use shared::{
     access::System,
-    domains,
     metrics::{self, skew::is_from_wrong_clock},
     models::Domain,
 };
 use store::{
-    Key, Name, Query, ReadConsistency, Result, SortKeyCondition, records::DomainRecords,
+    Item, Key, Name, Query, ReadConsistency, Result, SortKeyCondition, records::DomainRecords,
     schema::Table,
 };
 
-use crate::{Rule, rules};
+use crate::{rule::Rule, stored_rule::load_rules};
 
+/// The body of a `watch#RULE#THING` record.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RuleState {
-    /// The alert that is firing.
+    /// The id of the alert that is firing.
     pub(crate) alert: Option<Name>,
-    /// The last one that has ended.
+    /// The id of the last alert that ended.
     pub(crate) previous: Option<Name>,
-    /// The time of the last transition. Of the rows before it, only the value that still held then counts.
+    /// The time of the last transition. Of the rows before this time, only the latest value counts.
     pub from: Option<Timestamp>,
-    /// The [`super::CoveredThing::effective_since`] under which the last transition was made.
+    /// The [`crate::coverage::CoveredThing::effective_since`] that applied at the last transition.
+    /// `None` if the last alert was closed by a change, and not resolved by readings.
     #[serde(rename = "floor")]
     pub effective_since: Option<Timestamp>,
-    /// When its job was last set to run.
+    /// The time for which the [`crate::RuleTimer`] job was last scheduled.
     pub timer: Option<Timestamp>,
-    /// The date, in the domain's zone, on which a late alert was last notified.
+    /// The date, in the domain's time zone, of the last notification of a late alert.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) late_notice_on: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arrivals: Option<ArrivalRun>,
 }
 
-/// For a rule of silence: an unbroken run of arrivals that the thing's newest row does not show.
+/// For a silence rule: a run of arrivals with no long gap, whose times cannot be derived from the
+/// thing's newest row.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct ArrivalRun {
     pub first: Timestamp,
-    /// To save writes, it is up to half of `silent_for` behind.
+    /// The latest arrival. To save writes, this can lag by up to half of `silent_for`.
     pub last: Timestamp,
 }
 
 impl ArrivalRun {
-    /// The run with one more arrival. `None` if that is not worth a write.
+    /// Adds an arrival to the run, or starts a new run after a gap. `None` if the arrival is too
+    /// close to the last one to be worth a write.
     pub fn extended(
         run: Option<Self>,
         arrival: Timestamp,
@@ -87,12 +90,15 @@ pub(crate) fn sort_key(rule: &str, thing: &str) -> String {
     format!("watch#{rule}#{thing}")
 }
 
+/// A rule together with its state for one thing.
 pub struct RuleWithState {
     pub rule: Rule,
     pub state: RuleState,
 }
 
-/// The rules that cover a thing, as of a few seconds ago. It makes no call in a domain that has none.
+/// The rules that cover a thing, each with its state. The domain and the thing may come from the
+/// cache, so the set of rules can be a few seconds old. In a domain without rules, no record is
+/// read.
 pub async fn rules_with_state(
     system: &System,
     domain: &Name,
@@ -104,72 +110,63 @@ pub async fn rules_with_state(
         return Ok(Vec::new());
     };
     let records = Domain::records(system.store(), &domain);
-    let mut rules = rules::load_rules(&records, &domain).await?;
+    let mut rules = load_rules(&records, &domain).await?;
     rules.retain(|stored| stored.rule.covers(&thing.value));
-    let watches = records
-        .get_many::<RuleState>(&Vec::from_iter(
-            rules.iter().map(|stored| sort_key(&stored.rule.name, name)),
-        ))
-        .await?;
-    let pairs = rules.into_iter().zip(watches);
+    let sort_keys = Vec::from_iter(rules.iter().map(|stored| sort_key(&stored.rule.name, name)));
+    let states = records.get_many::<RuleState>(&sort_keys).await?;
     let now = system.store().now();
-    Ok(pairs
-        .map(|(stored, slot)| RuleWithState {
+    Ok(rules
+        .into_iter()
+        .zip(states)
+        .map(|(stored, state)| RuleWithState {
             rule: stored.rule,
-            state: slot.value.unwrap_or_default().without_future_times(now),
+            state: state.value.unwrap_or_default().without_future_times(now),
         })
         .collect())
 }
 
-/// By a consistent read. There are none in a domain that is gone.
-pub async fn rule_names(system: &System, domain: &Name) -> Result<Vec<Name>> {
-    let Some(domain) = domains::find_live(system.store(), domain).await? else {
-        return Ok(Vec::new());
-    };
-    Ok(
-        rules::load_rules(&Domain::records(system.store(), &domain), &domain)
-            .await?
-            .into_iter()
-            .map(|stored| stored.rule.name)
-            .collect(),
-    )
+/// One page of a rule's states.
+#[derive(Default)]
+pub struct StatePage {
+    /// Each state with the name of its thing.
+    pub states: Vec<(Name, RuleState)>,
+    /// The thing after which the next page starts. `None` on the last page.
+    pub next: Option<String>,
 }
 
-/// A page of the things that a rule has a watch on, from `after` up to `last`, and where the next page starts.
-pub(crate) async fn page(
+/// Reads a page of the rule's states, for the things whose names come after `after`, up to and
+/// including `last`.
+pub(crate) async fn read_page(
     records: &DomainRecords,
     rule: &Name,
-    (after, last): (Option<&str>, Option<&str>),
+    after: Option<&str>,
+    last: Option<&str>,
     limit: usize,
-) -> Result<(Vec<(Name, RuleState)>, Option<String>)> {
-    // No name has a space or a tilde, which sort below and above all that names have.
-    let bounds = [
-        format!("{} ", after.unwrap_or_default()),
-        last.unwrap_or("~").to_owned(),
-    ]
-    .map(|thing| sort_key(rule, &thing));
-    let [low, high] = bounds;
+) -> Result<StatePage> {
+    // A space sorts before every character that a name can contain, and a tilde after.
+    let low = sort_key(rule, &format!("{} ", after.unwrap_or_default()));
+    let high = sort_key(rule, last.unwrap_or("~"));
     if low > high {
-        return Ok((Vec::new(), None));
+        return Ok(StatePage::default());
     }
-    let found = records
-        .store
-        .query(&Query {
-            limit,
-            ..records.query(SortKeyCondition::Between(low, high))
-        })
-        .await?;
-    let thing = |item| {
-        Key::from_item(Table::Records, item)
-            .sort
-            .rsplit('#')
-            .next()
-            .unwrap_or_default()
-            .to_owned()
+    let query = Query {
+        limit,
+        ..records.query(SortKeyCondition::Between(low, high))
     };
-    let mut watches = Vec::new();
-    for item in &found.items {
-        watches.extend(thing(item).parse().ok().zip(records.decode(item)?));
+    let page = records.store.query(&query).await?;
+    let mut states = Vec::new();
+    for item in &page.items {
+        let thing = thing_name(item).parse().ok();
+        states.extend(thing.zip(records.decode(item)?));
     }
-    Ok((watches, found.next.as_ref().map(thing)))
+    Ok(StatePage {
+        states,
+        next: page.next.as_ref().map(thing_name),
+    })
+}
+
+/// The last part of a state record's sort key.
+fn thing_name(item: &Item) -> String {
+    let key = Key::from_item(Table::Records, item);
+    key.sort.rsplit('#').next().unwrap_or_default().to_owned()
 }

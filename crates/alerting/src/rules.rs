@@ -1,209 +1,151 @@
-//! Setting, reading and deleting a domain's rules.
+//! Creates, reads, lists and deletes a domain's rules.
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
 use shared::{
     access::{Access, Edit, View},
     jobs,
-    models::{
-        Domain, Thing,
-        marks::{RULES_VERSION, rules_version},
-    },
+    models::Thing,
 };
 use store::{
-    Backoff, Error, Name, Page, PageItem, PageRequest, ReadConsistency, Result, SortKeyCondition,
-    Stored, Write, random_id,
-    records::{self, DomainRecords},
-    text,
+    Attempt, Error, Name, Page, PageRequest, ReadConsistency, Result, Stored, Write,
+    records::DomainRecords, retry_on_conflict,
 };
 
-use crate::{ApplyRule, Rule, channels};
+use crate::{
+    channel::StoredChannel,
+    named_record::{self, NamedRecord, PutOutcome},
+    rule::Rule,
+    stored_rule::{StoredRule, load_rules, update_rules_version},
+    tasks::ApplyRule,
+};
 
-const RULE: &str = "rule#";
 const MAX_RULES: usize = 100;
-const MAX_BYTES: usize = 32 * 1024;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct StoredRule {
-    pub rule: Rule,
-    /// When it last changed in more than its notices. A breach that ended earlier raises no alert.
-    pub changed: Timestamp,
-}
-
-pub(crate) fn sort_key(rule: &str) -> String {
-    format!("{RULE}{rule}")
-}
-
-/// The rules as of that version of the domain, or later.
-pub(crate) async fn load_rules(
-    records: &DomainRecords,
-    domain: &Stored<Domain>,
-) -> Result<Vec<StoredRule>> {
-    let Some(stamp) = rules_version(domain) else {
-        return Ok(Vec::new());
-    };
-    records.decode_all(
-        &records
-            .store
-            .query_cached(records.query(SortKeyCondition::Prefix(RULE.into())), stamp)
-            .await?,
-    )
-}
-
-/// Fails its condition if any rule or channel has changed since `domain` was read, which keeps them consistent.
-pub(crate) fn update_rules_version(domain: &Stored<Domain>, has_rules: bool) -> Write {
-    let stamp = if has_rules {
-        store::UpdateAction::set(RULES_VERSION, text(random_id()))
-    } else {
-        store::UpdateAction::Remove(RULES_VERSION)
-    };
-    Write::update(
-        domain.key(),
-        [vec![stamp], domain.version_updates()].concat(),
-    )
-    .when(domain.unchanged_condition())
-}
-
-impl Rule {
-    fn differs_only_in_notices(&self, other: &Self) -> bool {
-        *self
-            == Self {
-                channels: self.channels.clone(),
-                repeat_every: self.repeat_every,
-                ..other.clone()
-            }
-    }
-
-    pub fn etag(&self) -> String {
-        records::etag(self)
-    }
-}
+const MAX_RULE_BYTES: usize = 32 * 1024;
 
 pub async fn get(access: &Access<View>, name: &Name) -> Result<Rule> {
-    Ok(access
-        .records()
-        .get::<StoredRule>(sort_key(name))
-        .await?
-        .value
-        .ok_or(Error::NotFound("rule"))?
-        .rule)
+    named_record::get::<StoredRule>(&access.records(), name).await
 }
 
-/// By name.
+/// Lists the domain's rules in order of name.
 pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<Rule>> {
-    let records = access.records();
-    let mut paginator = records.paginator(
-        records.query(SortKeyCondition::Prefix(RULE.into())),
-        request,
-    )?;
-    while let Some(found) = records.read_page::<_, StoredRule>(&mut paginator).await? {
-        paginator.extend(
-            found
-                .into_iter()
-                .map(|PageItem { position, item }| PageItem {
-                    position,
-                    item: item.rule,
-                }),
-        );
-    }
-    Ok(paginator.finish())
+    named_record::list::<StoredRule>(&access.records(), request).await
 }
 
-/// Returns whether it is new. `allow` is given the tag of the rule that it would replace.
+/// Creates or replaces a rule. `check_etag` receives the ETag of the existing rule, if there is
+/// one, and can refuse the change.
 pub async fn put(
     access: &Access<Edit>,
     rule: &Rule,
-    allow: impl Fn(Option<String>) -> Result<()>,
-) -> Result<bool> {
-    rule.check().map_err(|flaw| Error::Invalid(vec![flaw]))?;
-    if serde_json::to_vec(rule).map_err(Error::storage)?.len() > MAX_BYTES {
+    check_etag: impl Fn(Option<String>) -> Result<()>,
+) -> Result<PutOutcome> {
+    rule.check().map_err(|error| Error::Invalid(vec![error]))?;
+    if serde_json::to_vec(rule).map_err(Error::storage)?.len() > MAX_RULE_BYTES {
         return Err(Error::TooLarge(
             "a rule takes at most 32 KiB as JSON; give the things a label".into(),
         ));
     }
-    Ok(!replace(access, &rule.name, Some(rule), allow).await?)
+    let previous =
+        retry_on_conflict(|| try_replace(access, &rule.name, Some(rule), &check_etag)).await?;
+    Ok(PutOutcome::from_previous(previous.as_ref()))
 }
 
+/// Deletes a rule, and queues the job that closes its alerts. `check_etag` is as for [`put`].
 pub async fn delete(
     access: &Access<Edit>,
     name: &Name,
-    allow: impl Fn(Option<String>) -> Result<()>,
+    check_etag: impl Fn(Option<String>) -> Result<()>,
 ) -> Result<()> {
-    replace(access, name, None, allow)
-        .await?
-        .then_some(())
-        .ok_or(Error::NotFound("rule"))
+    let previous = retry_on_conflict(|| try_replace(access, name, None, &check_etag)).await?;
+    previous.map(drop).ok_or(Error::NotFound(StoredRule::NOUN))
 }
 
-/// Returns whether there was a rule of that name.
-async fn replace(
+/// Stores `new` under `name`, or deletes the rule if `new` is `None`. Returns the previous rule.
+async fn try_replace(
     access: &Access<Edit>,
     name: &Name,
     new: Option<&Rule>,
-    allow: impl Fn(Option<String>) -> Result<()>,
-) -> Result<bool> {
+    check_etag: &impl Fn(Option<String>) -> Result<()>,
+) -> Result<Attempt<Option<Rule>>> {
     let records = access.records();
-    let mut backoff = Backoff::default();
-    loop {
-        let domain = access.current_domain().await?;
-        let all = load_rules(&records, &domain).await?;
-        let old = all
-            .iter()
-            .map(|stored| &stored.rule)
-            .find(|rule| rule.name == *name);
-        allow(old.map(Rule::etag))?;
-        let Some(entry) = access.audit_log().change_entry("rule", name, old, new)? else {
-            return Ok(old.is_some());
-        };
-        let count = all.len() + usize::from(new.is_some()) - usize::from(old.is_some());
-        if count > MAX_RULES {
-            return Err(Error::invalid(
-                "name",
-                format!("a domain has at most {MAX_RULES} rules; one can cover many things"),
-            ));
-        }
-        let change = match new {
-            Some(rule) => {
-                channels::require_channels(&records, &rule.channels).await?;
-                let same = all
-                    .iter()
-                    .find(|stored| stored.rule.differs_only_in_notices(rule));
-                let changed = same.map_or(access.now(), |stored| stored.changed);
-                records.put(
-                    &sort_key(name),
-                    &StoredRule {
-                        rule: rule.clone(),
-                        changed,
-                    },
-                    None,
-                )?
-            }
-            None => Write::delete(records.key(&sort_key(name))),
-        };
-        let review = jobs::queue(
-            &ApplyRule {
-                domain: access.domain_name().clone(),
-                rule: name.clone(),
-            },
-            access.now(),
-        )?;
-        if access
-            .store()
-            .commit(vec![
-                change,
-                update_rules_version(&domain, count > 0),
-                review,
-                entry,
-            ])
-            .await?
-        {
-            return Ok(old.is_some());
-        }
-        backoff.wait().await?;
+    let domain = access.current_domain().await?;
+    let rules = load_rules(&records, &domain).await?;
+    let old_record = rules.iter().find(|stored| stored.rule.name == *name);
+    let old = old_record.map(|stored| &stored.rule);
+    check_etag(old.map(Rule::etag))?;
+    let Some(audit_entry) = access
+        .audit_log()
+        .change_entry(StoredRule::NOUN, name, old, new)?
+    else {
+        // The request changes nothing.
+        return Ok(Attempt::Done(old.cloned()));
+    };
+    let new_count = rules.len() + usize::from(new.is_some()) - usize::from(old.is_some());
+    if new_count > MAX_RULES {
+        return Err(Error::invalid(
+            "name",
+            format!("a domain has at most {MAX_RULES} rules; one can cover many things"),
+        ));
     }
+
+    let sort_key = StoredRule::sort_key(name);
+    let change = match new {
+        Some(rule) => {
+            require_channels(&records, &rule.channels).await?;
+            let changed = old_record
+                .filter(|stored| stored.rule.differs_only_in_notices(rule))
+                .map_or(access.now(), |stored| stored.changed);
+            let stored = StoredRule {
+                rule: rule.clone(),
+                changed,
+            };
+            records.put(&sort_key, &stored, None)?
+        }
+        None => Write::delete(records.key(&sort_key)),
+    };
+    let apply_rule = ApplyRule {
+        domain: access.domain_name().clone(),
+        rule: name.clone(),
+    };
+    let writes = vec![
+        change,
+        update_rules_version(&domain, new_count > 0),
+        jobs::queue(&apply_rule, access.now())?,
+        audit_entry,
+    ];
+    let is_committed = access.store().commit(writes).await?;
+    Ok(Attempt::done_if(is_committed, old.cloned()))
 }
 
-/// The names in the rule's `things` that no thing has.
+/// Fails unless all the named channels exist. The error lists the domain's channels.
+async fn require_channels(records: &DomainRecords, names: &BTreeSet<Name>) -> Result<()> {
+    let sort_keys = Vec::from_iter(names.iter().map(|name| StoredChannel::sort_key(name)));
+    let found = records.get_many::<StoredChannel>(&sort_keys).await?;
+    let Some((unknown, _)) = names
+        .iter()
+        .zip(found)
+        .find(|(_, record)| record.value.is_none())
+    else {
+        return Ok(());
+    };
+    let channels = StoredChannel::load_all(records).await?;
+    let known = Vec::from_iter(
+        channels
+            .iter()
+            .map(|stored| format!("`{}`", stored.channel.name)),
+    );
+    let hint = if known.is_empty() {
+        "an admin makes one".to_owned()
+    } else {
+        format!("the domain has {}", known.join(", "))
+    };
+    Err(Error::invalid(
+        "channels",
+        format!("there is no channel `{unknown}`; {hint}"),
+    ))
+}
+
+/// The names in the rule's `things` for which no thing exists.
 pub async fn unknown_things(access: &Access<Edit>, rule: &Rule) -> Result<Vec<Name>> {
     let key = |name: &Name| Thing::key(access.domain_name(), name);
     let mut found = access

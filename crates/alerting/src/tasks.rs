@@ -1,10 +1,14 @@
-//! The jobs that evaluate rules. A delivery is a job too.
+//! The jobs that evaluate rules. The job that sends a notice is [`crate::Delivery`].
 
 use serde::{Deserialize, Serialize};
-use shared::jobs::{Lane, Task};
-use store::Name;
+use shared::{
+    access::System,
+    jobs::{self, Lane, Task},
+};
+use store::{Name, Result};
 
-/// Applies a rule to all its things after a change. For a silence rule, the job repeats for as long as the rule exists.
+/// The job that applies a rule to all its things after a change. For a silence rule, the job
+/// repeats for as long as the rule exists.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ApplyRule {
     pub domain: Name,
@@ -20,7 +24,7 @@ impl Task for ApplyRule {
     }
 }
 
-/// Evaluates one rule for one thing when its state is due to change.
+/// The job that evaluates one rule for one thing when a transition or a reminder is due.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RuleTimer {
     pub domain: Name,
@@ -35,4 +39,16 @@ impl Task for RuleTimer {
     fn subject(&self) -> String {
         format!("{}#{}#{}", self.domain, self.rule, self.thing)
     }
+}
+
+/// Queues a job for each task, due now, and marks the jobs as urgent.
+pub(crate) async fn queue_urgent<T: Task>(system: &System, tasks: &[T]) -> Result<()> {
+    let store = system.store();
+    let writes = tasks
+        .iter()
+        .map(|task| jobs::queue(task, store.now()))
+        .collect::<Result<_>>()?;
+    store.write_each(writes).await?;
+    system.mark_urgent(tasks.iter().map(Task::name));
+    Ok(())
 }

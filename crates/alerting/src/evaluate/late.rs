@@ -9,74 +9,81 @@ use shared::{
         skew::{MAX_AGE, MAX_AHEAD},
     },
 };
-use store::{Backoff, Name, Result};
+use store::{Attempt, Name, Result, retry_on_conflict};
 use telemetry::{FieldFilter, ReadingScan};
 
 use super::{
-    LATE_AFTER, PAGE, StreamRow, Verdict,
+    limits::{LATE_AFTER, next_page_size},
     replay::{Replay, StartFinder},
+    stream_row::StreamRow,
     threshold::values_back_to,
 };
-use crate::{ApplicableRule, Breach, Evaluation, Rule, Transition};
+use crate::{
+    coverage::ApplicableRule,
+    evaluation::Evaluation,
+    rule::Rule,
+    transition::{Breach, Transition, Verdict},
+};
 
-/// A place in a thing's rows near which a breach may have no alert.
-pub(super) struct Place {
+/// A time in a thing's rows near which a breach may lack an alert.
+pub(super) struct RowTime {
     at: Timestamp,
     /// `at`, corrected if the sender's clock was fast.
-    time: Timestamp,
+    corrected: Timestamp,
 }
 
-impl From<&StreamRow> for Place {
+impl From<&StreamRow> for RowTime {
     fn from(row: &StreamRow) -> Self {
         Self {
             at: row.at,
-            time: row.time(),
+            corrected: row.time(),
         }
     }
 }
 
-impl From<Timestamp> for Place {
+impl From<Timestamp> for RowTime {
     fn from(time: Timestamp) -> Self {
-        Self { at: time, time }
+        Self {
+            at: time,
+            corrected: time,
+        }
     }
 }
 
-/// Records the breaches at and between `places` that are too old to fire, and have no alert. It is safe to repeat.
-pub(super) async fn report(
+/// Records late alerts for the breaches at and between `times` that are too old to fire and have no
+/// alert yet. Repeating the call changes nothing.
+pub(super) async fn record_breaches(
     system: &System,
     domain: &Name,
     rule: &Name,
     thing: &Name,
-    places: &[Place],
+    times: &[RowTime],
 ) -> Result<()> {
-    let mut backoff = Backoff::default();
-    while let Some(evaluation) = Evaluation::read(system, domain, rule, thing).await? {
-        let Some(covered) = evaluation
-            .coverage()
-            .ok()
-            .filter(|_| !evaluation.is_paused())
-        else {
-            break;
+    retry_on_conflict(|| async {
+        let Some(evaluation) = Evaluation::read(system, domain, rule, thing).await? else {
+            return Ok(Attempt::Done(()));
         };
-        // Readings from before the last transition are not replayed for firing, however recent they are.
-        let cutoff =
-            (system.store().now() - LATE_AFTER).max(evaluation.state.from.unwrap_or_default());
-        let breaches = find(&covered, places, cutoff).await?;
-        if evaluation.record_late_alerts(&covered, breaches).await? {
-            break;
-        }
-        backoff.wait().await?;
-    }
-    Ok(())
+        let covered = match evaluation.coverage() {
+            Ok(covered) if !evaluation.is_paused() => covered,
+            _ => return Ok(Attempt::Done(())),
+        };
+        // Readings from before the last transition can no longer fire an alert, so they count as
+        // late however recent they are.
+        let last_transition = evaluation.state.from.unwrap_or_default();
+        let cutoff = (evaluation.now() - LATE_AFTER).max(last_transition);
+        let breaches = find_breaches(&covered, times, cutoff).await?;
+        evaluation.record_late_alerts(&covered, breaches).await
+    })
+    .await
 }
 
-/// The breaches around the places that ended by `cutoff`, in time order.
-async fn find(
+/// The breaches around `times` that ended by `cutoff`, in time order.
+async fn find_breaches(
     ApplicableRule {
         rule,
         thing: covered_thing,
     }: &ApplicableRule<'_>,
-    places: &[Place],
+    times: &[RowTime],
     cutoff: Timestamp,
 ) -> Result<Vec<Breach>> {
     let now = covered_thing.readings.now();
@@ -85,13 +92,13 @@ async fn find(
         to: just_after(now + MAX_AHEAD),
     }
     .intersection(covered_thing.readings.retained_range());
-    let old_places = || {
-        places
+    let old_times = || {
+        times
             .iter()
-            .filter(|place| window.contains(place.at) && place.time <= cutoff)
+            .filter(|row| window.contains(row.at) && row.corrected <= cutoff)
     };
-    let first = old_places().map(|place| place.time).min();
-    let last = old_places().map(|place| place.at).max();
+    let first = old_times().map(|row| row.corrected).min();
+    let last = old_times().map(|row| row.at).max();
     let Some((first, last)) = first
         .zip(last)
         .filter(|_| rule.silence_duration().is_none())
@@ -99,11 +106,11 @@ async fn find(
         return Ok(Vec::new());
     };
 
-    let end = recovery(rule, &covered_thing.readings, window.since(last)).await?;
+    let end = recovered_at(rule, &covered_thing.readings, window.since(last)).await?;
     if end <= covered_thing.covered_since {
         return Ok(Vec::new());
     }
-    // The search starts before the first place, which may be the good value that ends a breach.
+    // Start before the first row, since that row may be the normal value that ends a breach.
     let mut finder = StartFinder::new(rule, first);
     let samples = values_back_to(
         rule,
@@ -129,30 +136,32 @@ async fn find(
     Ok(breaches)
 }
 
-/// The end of the first part of `range` after which the rule is certain not to be firing.
-async fn recovery(rule: &Rule, thing_readings: &ThingReadings, range: Range) -> Result<Timestamp> {
+/// The first time in `range` by which any alert would certainly have resolved, or else the end of
+/// `range`.
+async fn recovered_at(
+    rule: &Rule,
+    thing_readings: &ThingReadings,
+    range: Range,
+) -> Result<Timestamp> {
     let fields = FieldFilter::from_iter(rule.field.clone());
     let mut scan = ReadingScan::new(thing_readings, range, Order::Asc, &fields);
     let mut page_size = 4;
     let mut clear_since = None;
     while let Some(readings) = scan.next_readings(page_size).await? {
         for reading in readings {
-            match reading
-                .fields
-                .values()
-                .find_map(|value| rule.would_change_state(true, value))
-            {
-                Some(true)
-                    if *clear_since.get_or_insert(reading.at) + rule.transition_delay(true)
-                        <= reading.at =>
-                {
-                    return Ok(just_after(reading.at));
+            let mut values = reading.fields.values();
+            match values.find_map(|value| rule.would_change_state(true, value)) {
+                Some(true) => {
+                    let since = *clear_since.get_or_insert(reading.at);
+                    if since + rule.transition_delay(true) <= reading.at {
+                        return Ok(just_after(reading.at));
+                    }
                 }
                 Some(false) => clear_since = None,
-                _ => {}
+                None => {}
             }
         }
-        page_size = (page_size * 8).min(PAGE);
+        page_size = next_page_size(page_size);
     }
     Ok(range.to)
 }

@@ -1,4 +1,5 @@
-//! What new rows mean for a thing's rules. While nothing changes that is two reads and no write.
+//! Decides which of a thing's rules must be evaluated after new rows. If no rule is affected, this
+//! costs two reads and no write.
 
 use futures_util::FutureExt;
 use jiff::{SignedDuration, Timestamp};
@@ -13,108 +14,122 @@ use shared::{
 use store::Result;
 use telemetry::{FieldFilter, ReadingScan, digest::Digests};
 
-use super::{LATE_AFTER, PAGE, StreamRow, evaluate_rule, late, silence};
-use crate::{ArrivalRun, RuleWithState, rule_state::rules_with_state};
+use super::{
+    late,
+    limits::{LATE_AFTER, MAX_PAGE_SIZE},
+    silence,
+    steps::evaluate_rule,
+    stream_row::StreamRow,
+};
+use crate::rule_state::{ArrivalRun, RuleWithState, rules_with_state};
 
-/// A timer this near may have run already, by another machine's clock.
-const SKEW: SignedDuration = SignedDuration::from_secs(2);
-/// Another tool's row that is less far ahead waits for its time, since adding its skew costs a write.
+/// A timer that is due this soon may already have run, on a machine whose clock is ahead.
+const TIMER_MARGIN: SignedDuration = SignedDuration::from_secs(2);
+/// Storing a skew on another tool's row costs a write. A row that is less far ahead than this gets
+/// no skew, and counts once its time has come.
 const MIN_FOREIGN_SKEW: SignedDuration = SignedDuration::from_mins(1);
 
+/// What a scan of the new rows has found for one rule.
 struct RuleScan {
     rule_with_state: RuleWithState,
-    /// The first row from the earliest new one on that speaks against the present state.
-    found: Option<Timestamp>,
+    /// The time of the first scanned row that would make the rule fire or resolve.
+    first_trigger: Option<Timestamp>,
 }
 
 impl RuleScan {
     fn inspect(&mut self, reading: &Reading) {
-        let RuleWithState { rule, state: watch } = &self.rule_with_state;
-        let turns = match rule.field.as_ref().map(|field| reading.fields.get(field)) {
+        let RuleWithState { rule, state } = &self.rule_with_state;
+        let is_trigger = match rule.field.as_ref().map(|field| reading.fields.get(field)) {
             None => true,
             Some(value) if rule.silence_duration().is_some() => value.is_some(),
             Some(value) => {
-                value.and_then(|value| rule.would_change_state(watch.is_firing(), value))
+                value.and_then(|value| rule.would_change_state(state.is_firing(), value))
                     == Some(true)
             }
         };
-        self.found = self.found.or(turns.then_some(reading.at));
+        self.first_trigger = self.first_trigger.or(is_trigger.then_some(reading.at));
     }
 
-    /// Not if a timer will see the row before it can matter. `ahead` is the most that a new row's clock was fast by.
-    fn is_alarmed(&self, now: Timestamp, ahead: SignedDuration) -> bool {
-        let RuleWithState { rule, state: watch } = &self.rule_with_state;
-        let will_do = |due: Timestamp| {
-            watch
+    /// Whether a row could cause a transition, and no timer will evaluate the rule in time.
+    /// `max_skew` is the most by which the clock of a new row was fast.
+    fn needs_evaluation(&self, now: Timestamp, max_skew: SignedDuration) -> bool {
+        let RuleWithState { rule, state } = &self.rule_with_state;
+        let has_timer_by = |due: Timestamp| {
+            state
                 .timer
-                .is_some_and(|timer| now + SKEW < timer && timer <= due)
+                .is_some_and(|timer| now + TIMER_MARGIN < timer && timer <= due)
         };
-        self.found
-            .is_some_and(|found| !will_do(found - ahead + rule.transition_delay(watch.is_firing())))
+        let delay = rule.transition_delay(state.is_firing());
+        self.first_trigger
+            .is_some_and(|trigger| !has_timer_by(trigger - max_skew + delay))
     }
 
     /// Whether new rows from `earliest` on can be part of a breach that is over.
     fn may_be_late(&self, now: Timestamp, earliest: Timestamp) -> bool {
-        let RuleWithState { rule, state: watch } = &self.rule_with_state;
-        // A timer since the last transition was set for wrong values, and a good one can have ended their breach.
-        let was_waiting = !watch.is_firing() && watch.timer > watch.from.max(Some(now - MAX_AGE));
+        let RuleWithState { rule, state } = &self.rule_with_state;
+        // A timer after the last transition means that a breach was waiting out its `for`. A normal
+        // value among the new rows may have ended that breach.
+        let was_waiting = !state.is_firing() && state.timer > state.from.max(Some(now - MAX_AGE));
         let is_old = earliest <= now - LATE_AFTER;
-        let is_backfill = watch.from.is_some_and(|from| earliest < from);
+        let is_backfill = state.from.is_some_and(|from| earliest < from);
         rule.silence_duration().is_none()
-            && (is_backfill || (is_old && (self.found.is_some() || was_waiting)))
+            && (is_backfill || (is_old && (self.first_trigger.is_some() || was_waiting)))
     }
 }
 
+/// Evaluates the rules that a thing's newly written rows can affect, and records late alerts for
+/// breaches that are already over.
 pub async fn evaluate_new_rows(
     system: &System,
     thing_access: &ThingAccess<Edit>,
     written: &[StreamRow],
 ) -> Result<()> {
     let now = thing_access.readings().now();
-    let mut news = Vec::from_iter(
+    let mut new_rows = Vec::from_iter(
         written
             .iter()
             .filter(|row| row.at >= now - MAX_AGE)
             .cloned(),
     );
-    if news.is_empty() {
+    if new_rows.is_empty() {
         return Ok(());
     }
     let thing = thing_access.thing();
-    let lookouts = rules_with_state(system, &thing.domain, &thing.thing).await?;
-    if lookouts.is_empty() {
+    let rules = rules_with_state(system, &thing.domain, &thing.thing).await?;
+    if rules.is_empty() {
         return Ok(());
     }
-    correct_fast_clock(thing_access, &mut news).await?;
-    for rule_with_state in &lookouts {
-        note_arrival(system, thing_access.readings(), rule_with_state, &news)
+    correct_fast_clock(thing_access, &mut new_rows).await?;
+    for rule_with_state in &rules {
+        record_delayed_arrival(system, thing_access.readings(), rule_with_state, &new_rows)
             .boxed()
             .await?;
     }
 
-    let concerned = lookouts
-        .into_iter()
-        .filter(|it| it.rule.silence_duration().is_none() || it.state.is_firing());
-    let mut rule_scans = Vec::from_iter(concerned.map(|rule_with_state| RuleScan {
+    // A reading can resolve a silence rule, but never makes it fire.
+    let affected = rules.into_iter().filter(|covering| {
+        covering.rule.silence_duration().is_none() || covering.state.is_firing()
+    });
+    let mut rule_scans = Vec::from_iter(affected.map(|rule_with_state| RuleScan {
         rule_with_state,
-        found: None,
+        first_trigger: None,
     }));
-    scan_new_rows(thing_access.readings(), &mut rule_scans, &news).await?;
-    let ahead = news
+    scan_new_rows(thing_access.readings(), &mut rule_scans, &new_rows).await?;
+    let max_skew = new_rows
         .iter()
         .filter_map(|row| row.skew)
         .fold(SignedDuration::ZERO, SignedDuration::max);
-    let earliest = news.iter().map(StreamRow::time).min().unwrap_or(now);
+    let earliest = new_rows.iter().map(StreamRow::time).min().unwrap_or(now);
     for rule_scan in &rule_scans {
         let rule = &rule_scan.rule_with_state.rule.name;
-        if rule_scan.is_alarmed(thing_access.readings().now(), ahead) {
-            evaluate_rule(system, &thing.domain, rule, &thing.thing, &news)
+        if rule_scan.needs_evaluation(thing_access.readings().now(), max_skew) {
+            evaluate_rule(system, &thing.domain, rule, &thing.thing, &new_rows)
                 .boxed()
                 .await?;
         }
         if rule_scan.may_be_late(thing_access.readings().now(), earliest) {
-            let places = Vec::from_iter(news.iter().map(late::Place::from));
-            late::report(system, &thing.domain, rule, &thing.thing, &places)
+            let times = Vec::from_iter(new_rows.iter().map(late::RowTime::from));
+            late::record_breaches(system, &thing.domain, rule, &thing.thing, &times)
                 .boxed()
                 .await?;
         }
@@ -122,16 +137,18 @@ pub async fn evaluate_new_rows(
     Ok(())
 }
 
+/// Reads the rows from the earliest new row on, until every rule has found a trigger.
 async fn scan_new_rows(
     thing_readings: &ThingReadings,
     rule_scans: &mut [RuleScan],
-    news: &[StreamRow],
+    new_rows: &[StreamRow],
 ) -> Result<()> {
     let now = thing_readings.now();
-    let from = news.iter().map(|row| row.at).min().unwrap_or(now);
-    let last = news.iter().map(|row| row.at).max().unwrap_or(now);
-    // Up to now, since the later rows' records may have come first, and meant nothing then. An import's old rows
-    // would have all later ones read again for each batch.
+    let from = new_rows.iter().map(|row| row.at).min().unwrap_or(now);
+    let last = new_rows.iter().map(|row| row.at).max().unwrap_or(now);
+    // Scan up to now, because the stream records of later rows may have come first, when those rows
+    // triggered nothing. Old rows are an exception: an import would read all later rows again for
+    // each batch.
     let to = just_after(if last > now - LATE_AFTER {
         now.max(last)
     } else {
@@ -139,34 +156,37 @@ async fn scan_new_rows(
     });
     let fields = rule_scans
         .iter()
-        .map(|it| it.rule_with_state.rule.field.clone())
+        .map(|rule_scan| rule_scan.rule_with_state.rule.field.clone())
         .collect::<Option<FieldFilter>>();
     let fields = fields.unwrap_or_default();
     let mut scan = ReadingScan::new(thing_readings, Range { from, to }, Order::Asc, &fields);
-    while rule_scans.iter().any(|rule_scan| rule_scan.found.is_none())
-        && let Some(readings) = scan.next_readings(PAGE).await?
+    while rule_scans
+        .iter()
+        .any(|rule_scan| rule_scan.first_trigger.is_none())
+        && let Some(readings) = scan.next_readings(MAX_PAGE_SIZE).await?
     {
-        readings.iter().for_each(|reading| {
-            rule_scans
-                .iter_mut()
-                .for_each(|rule_scan| rule_scan.inspect(reading))
-        });
+        for reading in &readings {
+            for rule_scan in rule_scans.iter_mut() {
+                rule_scan.inspect(reading);
+            }
+        }
     }
     Ok(())
 }
 
-/// Gives rows that another tool wrote with a fast clock the skew that the API would have given them.
+/// Gives rows that another tool wrote with a fast clock the skew that the API would have given
+/// them.
 async fn correct_fast_clock(
     thing_access: &ThingAccess<Edit>,
-    news: &mut [StreamRow],
+    new_rows: &mut [StreamRow],
 ) -> Result<()> {
     let now = thing_access.readings().now();
-    let is_forecast = news.iter().any(|row| row.at > now + MAX_AHEAD);
+    let is_forecast = new_rows.iter().any(|row| row.at > now + MAX_AHEAD);
     if is_forecast {
         return Ok(());
     }
     let mut corrections = Vec::new();
-    for row in news.iter_mut().filter(|row| row.skew.is_none()) {
+    for row in new_rows.iter_mut().filter(|row| row.skew.is_none()) {
         row.skew = skew::measure(row.at, row.written_before.min(now))
             .filter(|skew| *skew >= MIN_FOREIGN_SKEW);
         corrections.extend(row.skew.map(|skew| (row.sort_key.as_str(), skew)));
@@ -174,29 +194,30 @@ async fn correct_fast_clock(
     Digests::of(thing_access).record_skew(&corrections).await
 }
 
-/// Tells a rule of silence of new rows that arrived later than the newest row suggests.
-async fn note_arrival(
+/// For a silence rule, stores the arrival time of the new rows if the thing's newest row suggests
+/// an earlier time.
+async fn record_delayed_arrival(
     system: &System,
     thing_readings: &ThingReadings,
     rule_with_state: &RuleWithState,
-    news: &[StreamRow],
+    new_rows: &[StreamRow],
 ) -> Result<()> {
-    let RuleWithState { rule, state: watch } = rule_with_state;
+    let RuleWithState { rule, state } = rule_with_state;
     let Some(silence) = rule.silence_duration() else {
         return Ok(());
     };
     let now = thing_readings.now();
-    let heard = news
+    let reports = new_rows
         .iter()
         .filter(|row| rule.field.as_ref().is_none_or(|field| row.has_field(field)));
-    let Some(arrival) = heard.filter_map(|row| row.delayed_arrival(now)).max() else {
+    let Some(arrival) = reports.filter_map(|row| row.delayed_arrival(now)).max() else {
         return Ok(());
     };
-    if ArrivalRun::extended(watch.arrivals, arrival, silence).is_none()
-        || silence::rows_show(rule, thing_readings, silence, arrival).await?
+    if ArrivalRun::extended(state.arrivals, arrival, silence).is_none()
+        || silence::rows_show_arrival(rule, thing_readings, silence, arrival).await?
     {
         return Ok(());
     }
     let thing = thing_readings.thing();
-    silence::note_arrival(system, &thing.domain, &rule.name, &thing.thing, arrival).await
+    silence::record_arrival(system, &thing.domain, &rule.name, &thing.thing, arrival).await
 }

@@ -1,12 +1,16 @@
-//! Replays a field's values against a rule. A value holds until the next. There is no I/O here.
+//! Replays a field's values against a rule, without any I/O. Each value holds until the next.
 
 use std::cmp::Reverse;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Verdict, samples::Sample};
-use crate::{Rule, Transition};
+use super::samples::Sample;
+use crate::{
+    rule::Rule,
+    transition::{Transition, Verdict},
+};
 
+/// Steps through samples in time order, from one transition to the next.
 pub(super) struct Replay<'a> {
     rule: &'a Rule,
     now: Timestamp,
@@ -14,17 +18,13 @@ pub(super) struct Replay<'a> {
     samples: Vec<Sample>,
     /// The index of the next sample to replay.
     next: usize,
-    /// Forecasts, which wait for their time.
+    /// Samples after `now`. They count only once their time has come.
     future: Vec<Sample>,
 }
 
-/// Whether the sample speaks against the state. `None` if it says nothing to the rule.
-pub(super) fn turns(rule: &Rule, is_firing: bool, sample: &Sample) -> Option<bool> {
-    rule.would_change_state(is_firing, sample.value.as_ref()?)
-}
-
 impl<'a> Replay<'a> {
-    /// Of the samples up to `from`, only the last counts, and it counts from then.
+    /// Starts a replay at `from`. Of the samples up to that time, only the latest counts, as if it
+    /// had been taken at `from`.
     pub fn new(rule: &'a Rule, mut samples: Vec<Sample>, from: Timestamp, now: Timestamp) -> Self {
         samples.sort_by_key(|sample| (sample.time(), Reverse(sample.skew)));
         let future = samples.split_off(samples.partition_point(|sample| sample.time() <= now));
@@ -44,8 +44,8 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// As [`Self::new`] from a later time, with the [`Self::into_samples`] of an earlier replay. It takes no time for
-    /// each sample, and knows of no forecasts.
+    /// Continues from a later time with the [`Self::into_samples`] of an earlier replay. Unlike
+    /// [`Self::new`], this neither sorts nor moves the samples, and has no future samples.
     pub fn resume(
         rule: &'a Rule,
         mut samples: Vec<Sample>,
@@ -71,55 +71,61 @@ impl<'a> Replay<'a> {
         self.samples
     }
 
-    /// Whether it has replayed the newest value, so that readings which have come since could change its last verdict.
+    /// Whether the newest sample has been replayed. If so, readings that have arrived since could
+    /// change the last verdict.
     pub fn is_at_end(&self) -> bool {
         self.next >= self.samples.len()
     }
 
-    /// How long after its own time the newest value arrived.
+    /// How long after its timestamp the newest sample arrived.
     pub fn lag(&self) -> SignedDuration {
         self.samples.last().map(Sample::lag).unwrap_or_default()
     }
 
-    /// Replays up to the next change of state. Values that were superseded by `floor` bring about none.
+    /// Replays up to the next transition. Values that were already superseded at `floor` cause no
+    /// transition.
     pub fn next_transition(&mut self, is_firing: bool, floor: Timestamp) -> Verdict {
         let delay = self.rule.transition_delay(is_firing);
         let mut pending: Option<Transition> = None;
         while let Some(sample) = self.samples.get(self.next) {
             let time = sample.time();
-            if let Some(turn) = pending.take_if(|turn| turn.reading_time <= time && floor < time) {
-                return Verdict::Transition(turn);
+            if let Some(transition) =
+                pending.take_if(|transition| transition.reading_time <= time && floor < time)
+            {
+                return Verdict::Transition(transition);
             }
-            let since = pending.map_or(time, |turn| turn.since);
-            pending = (turns(self.rule, is_firing, sample) == Some(true))
+            let since = pending.map_or(time, |transition| transition.since);
+            pending = (sample.would_change_state(self.rule, is_firing) == Some(true))
                 .then(|| Transition::new(since, since + delay, sample.value.clone()));
             self.next += 1;
         }
-        let Some(turn) = pending else {
-            let first = self
+        let Some(transition) = pending else {
+            let forecast = self
                 .future
                 .iter()
-                .find(|sample| turns(self.rule, is_firing, sample) == Some(true));
-            return Verdict::Unchanged(first.map(Sample::time));
+                .find(|sample| sample.would_change_state(self.rule, is_firing) == Some(true));
+            return Verdict::Unchanged(forecast.map(Sample::time));
         };
-        // What is left of the wait runs on the sender's clock, whose next reading can still end it.
+        // The rest of the delay is measured on the sender's clock, since a reading that is still on
+        // its way can cancel the transition.
         let has_lasted = self
             .samples
             .last()
-            .is_some_and(|last| turn.reading_time <= last.time());
+            .is_some_and(|last| transition.reading_time <= last.time());
         let due = if has_lasted {
-            turn.reading_time
+            transition.reading_time
         } else {
-            turn.reading_time + self.lag()
+            transition.reading_time + self.lag()
         };
         if due <= self.now {
-            Verdict::Transition(turn)
+            Verdict::Transition(transition)
         } else {
             Verdict::Unchanged(Some(due))
         }
     }
 
-    /// After a turn to firing: when that breach ended, if it has.
+    /// After a transition to firing, replays to the end of that breach. `None` if the breach has
+    /// not ended.
     pub fn end_of_breach(&mut self) -> Option<Timestamp> {
         match self.next_transition(true, Timestamp::MIN) {
             Verdict::Transition(end) => Some(end.reading_time),
@@ -128,11 +134,12 @@ impl<'a> Replay<'a> {
     }
 }
 
-/// Goes through values newest first, and finds one from which a replay is certain to be in the right state at `horizon`.
+/// Finds how far back a replay must start. It is given samples newest first, and recognises one
+/// from which a replay is certain to be in the right state at `horizon`.
 pub(super) struct StartFinder<'a> {
     rule: &'a Rule,
     horizon: Timestamp,
-    /// The values from the last one seen up to this time are all back at `clear_at`.
+    /// From the last sample seen up to this time, every value would resolve the alert.
     clear_until: Timestamp,
 }
 
@@ -145,8 +152,9 @@ impl<'a> StartFinder<'a> {
         }
     }
 
+    /// Whether a replay can start at this sample. Call this for each sample, newest first.
     pub fn is_start(&mut self, is_firing: bool, sample: &Sample) -> bool {
-        let is_clear = turns(self.rule, true, sample) == Some(true);
+        let is_clear = sample.would_change_state(self.rule, true) == Some(true);
         if !is_clear {
             self.clear_until = self.clear_until.min(sample.at);
         }

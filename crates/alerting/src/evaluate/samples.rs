@@ -1,4 +1,4 @@
-//! Reads what a rule watches, newest first, together with each row's clock skew.
+//! Reads the values of a rule's field, newest first, together with each row's clock skew.
 
 use jiff::{SignedDuration, Timestamp};
 use series::{Range, Reading, Value};
@@ -6,19 +6,21 @@ use shared::metrics::{Order, ThingReadings, skew};
 use store::Result;
 use telemetry::{FieldFilter, ReadingScan};
 
-use super::PAGE;
-use crate::Rule;
+use super::limits::{MAX_PAGE_SIZE, next_page_size};
+use crate::rule::Rule;
 
-/// Day blocks have no skew. A long read turns to them only after this many rows, and for readings older than
-/// [`BLOCKS_FROM_AGE`], whose skew no longer affects an alert.
+/// Day blocks are cheaper to read than rows, but store no skew. A long read switches to blocks only
+/// after this many rows, and only for readings older than [`BLOCKS_FROM_AGE`], whose skew no longer
+/// affects an alert.
 const MIN_ROWS_BEFORE_BLOCKS: usize = 2_000;
 const BLOCKS_FROM_AGE: SignedDuration = SignedDuration::from_hours(48);
 
 /// One reading, as a rule sees it.
 #[derive(Clone)]
 pub(super) struct Sample {
-    /// The reading's own time.
+    /// The reading's timestamp.
     pub at: Timestamp,
+    /// The timestamp minus the time of arrival. Positive if the sender's clock was fast.
     pub skew: SignedDuration,
     /// `None` if the reading lacks the rule's field, or the rule has no field.
     pub value: Option<Value>,
@@ -36,24 +38,35 @@ impl Sample {
         }
     }
 
-    /// The time at which a rule on values counts it: its own, corrected if the sender's clock was fast.
+    /// The time that a threshold rule uses: the timestamp, corrected if the sender's clock was
+    /// fast.
     pub fn time(&self) -> Timestamp {
         self.at - self.skew.max(SignedDuration::ZERO)
     }
 
-    /// Moves a value that still holds at `from` to that time.
+    /// When the reading arrived, according to its skew.
+    pub fn arrival(&self) -> Timestamp {
+        self.at - self.skew
+    }
+
+    /// [`Rule::would_change_state`] for the sample's value. `None` if it has no value.
+    pub fn would_change_state(&self, rule: &Rule, is_firing: bool) -> Option<bool> {
+        rule.would_change_state(is_firing, self.value.as_ref()?)
+    }
+
+    /// Moves a sample whose value still holds at `from` to that time.
     pub fn count_from(&mut self, from: Timestamp) {
         self.at = from;
         self.skew = self.skew.min(SignedDuration::ZERO);
     }
 
-    /// How long after its own time it arrived.
+    /// How long after its timestamp the reading arrived.
     pub fn lag(&self) -> SignedDuration {
         (-self.skew).max(SignedDuration::ZERO)
     }
 }
 
-/// Passes the readings of `range` to `visit`, newest first, until that returns `false`.
+/// Passes the readings in `range` to `visit`, newest first, until `visit` returns `false`.
 pub(super) async fn walk_back(
     rule: &Rule,
     thing_readings: &ThingReadings,
@@ -72,25 +85,20 @@ pub(super) async fn walk_back(
         for row in page {
             count += 1;
             oldest = row.reading.at;
-            let stored = skew::decode(row.skew_micros);
-            let is_void = skew::is_from_wrong_clock(oldest - stored, now);
-            if !visit(Sample::new(
-                rule,
-                row.reading,
-                if is_void {
-                    SignedDuration::ZERO
-                } else {
-                    stored
-                },
-            )) {
+            let mut skew = skew::decode(row.skew_micros);
+            // A skew that puts the arrival in the future was measured against a wrong server clock.
+            if skew::is_from_wrong_clock(oldest - skew, now) {
+                skew = SignedDuration::ZERO;
+            }
+            if !visit(Sample::new(rule, row.reading, skew)) {
                 return Ok(());
             }
         }
-        page_size = (page_size * 8).min(PAGE);
+        page_size = next_page_size(page_size);
     }
     let fields = FieldFilter::from_iter(rule.field.clone());
     let mut scan = ReadingScan::new(thing_readings, range.before(oldest), Order::Desc, &fields);
-    while let Some(readings) = scan.next_readings(PAGE).await? {
+    while let Some(readings) = scan.next_readings(MAX_PAGE_SIZE).await? {
         if !readings
             .into_iter()
             .all(|reading| visit(Sample::new(rule, reading, SignedDuration::ZERO)))

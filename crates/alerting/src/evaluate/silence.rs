@@ -1,6 +1,8 @@
-//! Rules on the absence of readings. A reading counts when it arrived, whatever the sender's clock said.
+//! Evaluates silence rules. A reading counts at the time of its arrival, whatever its timestamp
+//! says.
 //!
-//! Only a silence that still lasts fires, and only readings that still come resolve.
+//! A rule fires only for a silence that still lasts, and resolves only while readings keep
+//! arriving. In this module, `silence` is the rule's `silent_for`.
 
 use jiff::{SignedDuration, Timestamp};
 use series::{Range, time::just_after};
@@ -11,32 +13,36 @@ use shared::{
         skew::{self, MAX_AHEAD},
     },
 };
-use store::{Backoff, Name, Result};
+use store::{Attempt, Name, Result, retry_on_conflict};
 use telemetry::FieldFilter;
 
-use super::{
-    Verdict,
-    samples::{Sample, walk_back},
+use super::samples::{Sample, walk_back};
+use crate::{
+    coverage::{ApplicableRule, CoveredThing},
+    evaluation::Evaluation,
+    rule::Rule,
+    rule_state::{ArrivalRun, RuleState},
+    transition::{Transition, Verdict},
 };
-use crate::{ApplicableRule, ArrivalRun, CoveredThing, Evaluation, Rule, RuleState, Transition};
 
-fn is_heard(rule: &Rule, sample: &Sample) -> bool {
+fn counts_as_report(rule: &Rule, sample: &Sample) -> bool {
     rule.field.is_none() || sample.value.is_some()
 }
 
-/// Up to the latest time that a fast clock can have given a reading.
-fn up_to_now(thing_readings: &ThingReadings) -> Range {
+/// All times up to the latest timestamp that a fast clock can have given a reading.
+fn up_to_fastest_clock(thing_readings: &ThingReadings) -> Range {
     Range::ALL.before(just_after(thing_readings.now() + MAX_AHEAD))
 }
 
-/// When the newest reading arrived. While the thing is not overdue, the answer can be an earlier arrival.
-pub(super) async fn last_heard(
+/// When the last reading arrived. To save reads, this may return an earlier arrival if that is
+/// recent enough to show that the thing is not overdue.
+async fn last_arrival(
     rule: &Rule,
     thing_readings: &ThingReadings,
     silence: SignedDuration,
 ) -> Result<Option<Timestamp>> {
     let now = thing_readings.now();
-    let mut range = up_to_now(thing_readings);
+    let mut range = up_to_fastest_clock(thing_readings);
     if let Some(field) = &rule.field {
         let latest =
             telemetry::latest(thing_readings, &FieldFilter::from_iter([field.clone()])).await?;
@@ -49,25 +55,27 @@ pub(super) async fn last_heard(
     }
     let mut last = None;
     walk_back(rule, thing_readings, range, |sample| {
-        let arrival = sample.at - sample.skew;
-        if !is_heard(rule, &sample) || arrival > now {
+        let arrival = sample.arrival();
+        if !counts_as_report(rule, &sample) || arrival > now {
             return true;
         }
         last = last.max(Some(arrival));
-        // A row from a fast clock can lie after rows that arrived later.
+        // A row from a fast clock can sort after rows that arrived later, so keep looking if such
+        // rows could change the result.
         sample.skew.is_positive() && arrival + silence <= now && now < sample.at + silence
     })
     .await?;
     Ok(last)
 }
 
-/// The silence that a thing is in by its rows, and when it becomes too long.
-pub(super) async fn deadline(
+/// The transition by which the rule fires unless another reading arrives, judged by the rows alone.
+/// Its time can be in the past.
+pub(super) async fn next_firing(
     rule: &Rule,
     covered_thing: &CoveredThing,
     silence: SignedDuration,
 ) -> Result<Transition> {
-    let last = last_heard(rule, &covered_thing.readings, silence).await?;
+    let last = last_arrival(rule, &covered_thing.readings, silence).await?;
     let start = last
         .unwrap_or(covered_thing.rule_changed_at)
         .max(covered_thing.enabled_at);
@@ -78,128 +86,142 @@ pub(super) async fn deadline(
     ))
 }
 
-/// Notes an arrival that the rows do not show: one of another tool's row, or from a clock that was set back.
-pub(super) async fn note_arrival(
+/// Stores an arrival that the rows do not show in the rule state. The row may come from another
+/// tool, or from a sender whose clock was set back.
+pub(super) async fn record_arrival(
     system: &System,
     domain: &Name,
     rule: &Name,
     thing: &Name,
     arrival: Timestamp,
 ) -> Result<()> {
-    let mut backoff = Backoff::default();
-    while let Some(evaluation) = Evaluation::read(system, domain, rule, thing).await? {
-        let Ok(ApplicableRule {
-            rule,
-            thing: covered_thing,
-        }) = evaluation.coverage()
-        else {
-            break;
+    retry_on_conflict(|| async {
+        let Some(evaluation) = Evaluation::read(system, domain, rule, thing).await? else {
+            return Ok(Attempt::Done(()));
         };
-        let Some(silence) = rule
-            .silence_duration()
-            .filter(|_| arrival >= covered_thing.effective_since)
-        else {
-            break;
-        };
-        let Some(arrivals) = ArrivalRun::extended(evaluation.state.arrivals, arrival, silence)
-        else {
-            break;
-        };
-        if evaluation.save_arrivals(arrivals).await? {
-            break;
+        match arrivals_to_save(&evaluation, arrival) {
+            Some(arrivals) => evaluation.save_arrivals(arrivals).await,
+            None => Ok(Attempt::Done(())),
         }
-        backoff.wait().await?;
+    })
+    .await
+}
+
+/// The stored run of arrivals with `arrival` added. `None` if no write is needed.
+fn arrivals_to_save(evaluation: &Evaluation, arrival: Timestamp) -> Option<ArrivalRun> {
+    let covered = evaluation.coverage().ok()?;
+    let silence = covered.rule.silence_duration()?;
+    if arrival < covered.thing.effective_since {
+        return None;
     }
-    Ok(())
+    ArrivalRun::extended(evaluation.state.arrivals, arrival, silence)
 }
 
 /// Whether the rows give an arrival time that is close enough to `arrival` for this rule.
-pub(super) async fn rows_show(
+pub(super) async fn rows_show_arrival(
     rule: &Rule,
     thing_readings: &ThingReadings,
     silence: SignedDuration,
     arrival: Timestamp,
 ) -> Result<bool> {
     let tolerance = (silence / 10).max(skew::TOLERANCE);
-    Ok(last_heard(rule, thing_readings, silence)
+    Ok(last_arrival(rule, thing_readings, silence)
         .await?
-        .is_some_and(|heard| heard + tolerance >= arrival))
+        .is_some_and(|shown| shown + tolerance >= arrival))
 }
 
-/// Since when readings have come without a gap of `silence`, looking back no further than `clear_for` needs.
+/// Since when readings have been arriving without a gap of `silence`. The search goes back only as
+/// far as `clear_for` needs. `None` if the thing is still silent.
 async fn reporting_since(
     rule: &Rule,
     covered_thing: &CoveredThing,
     silence: SignedDuration,
 ) -> Result<Option<Timestamp>> {
     let now = covered_thing.readings.now();
-    let delay = rule.transition_delay(true);
+    let clear_for = rule.transition_delay(true);
     let mut start = None::<Timestamp>;
-    let range = up_to_now(&covered_thing.readings).since(now - delay - silence - skew::MAX_AGE);
+    let range = up_to_fastest_clock(&covered_thing.readings)
+        .since(now - clear_for - silence - skew::MAX_AGE);
     walk_back(rule, &covered_thing.readings, range, |sample| {
-        // Old readings that arrived before the rule applied, as a restore's do, are no sign of life.
-        let arrival = Some(sample.at - sample.skew)
+        // A reading that arrived before the rule applied, as in a restore, does not show that the
+        // thing is reporting. It counts at its timestamp.
+        let arrival = Some(sample.arrival())
             .filter(|at| *at >= covered_thing.effective_since)
             .unwrap_or_else(|| sample.time());
         let is_unbroken = start.unwrap_or(now) < arrival + silence;
-        if is_unbroken && arrival <= now && is_heard(rule, &sample) {
+        if is_unbroken && arrival <= now && counts_as_report(rule, &sample) {
             start = Some(start.map_or(arrival, |start| start.min(arrival)));
         }
-        // As in `last_heard`, a row from a fast clock does not end the search.
+        // As in `last_arrival`, a row from a fast clock does not end the search.
         let may_continue = is_unbroken || start.unwrap_or(now) < sample.at + silence;
-        may_continue && start.is_none_or(|start| now < start + delay)
+        may_continue && start.is_none_or(|start| now < start + clear_for)
     })
     .await?;
     Ok(start)
 }
 
+/// Decides whether a silence rule fires or resolves now.
 pub(super) async fn judge(
-    ApplicableRule {
-        rule,
-        thing: covered_thing,
-    }: &ApplicableRule<'_>,
-    watch: &RuleState,
+    covered: &ApplicableRule<'_>,
+    state: &RuleState,
     silence: SignedDuration,
 ) -> Result<Verdict> {
-    let now = covered_thing.readings.now();
-    if !watch.is_firing() {
-        let mut turn = deadline(rule, covered_thing, silence).await?;
-        if let Some(noted) = watch.arrivals.filter(|noted| noted.last > turn.since) {
-            turn = Transition::new(noted.last, noted.overdue_at(silence).max(turn.at), None);
-        }
-        // The rule's own job passes over a thing that is firing or not covered, and may not be back before this.
-        let unwatched = watch
-            .from
-            .unwrap_or_default()
-            .max(covered_thing.effective_since)
-            + silence;
-        return Ok(if turn.at <= now {
-            Verdict::Transition(turn)
-        } else {
-            Verdict::Unchanged(Some(turn.at).filter(|due| *due < unwatched))
-        });
+    if state.is_firing() {
+        judge_resolving(covered, state, silence).await
+    } else {
+        judge_firing(covered, state, silence).await
     }
-    let delay = rule.transition_delay(true);
-    let noted = watch
+}
+
+/// Decides whether the thing has been silent for long enough to fire.
+async fn judge_firing(
+    covered: &ApplicableRule<'_>,
+    state: &RuleState,
+    silence: SignedDuration,
+) -> Result<Verdict> {
+    let now = covered.thing.readings.now();
+    let mut transition = next_firing(covered.rule, &covered.thing, silence).await?;
+    if let Some(run) = state.arrivals.filter(|run| run.last > transition.since) {
+        let due = run.overdue_at(silence).max(transition.at);
+        transition = Transition::new(run.last, due, None);
+    }
+    if transition.at <= now {
+        return Ok(Verdict::Transition(transition));
+    }
+    // The rule's periodic job skips things that are firing or not covered, so it may not check this
+    // thing until a whole `silence` after that ended. An earlier deadline needs a timer.
+    let checked_since = state
+        .from
+        .unwrap_or_default()
+        .max(covered.thing.effective_since);
+    let needs_timer = transition.at < checked_since + silence;
+    Ok(Verdict::Unchanged(needs_timer.then_some(transition.at)))
+}
+
+/// Decides whether the thing has been reporting again for long enough to resolve.
+async fn judge_resolving(
+    covered: &ApplicableRule<'_>,
+    state: &RuleState,
+    silence: SignedDuration,
+) -> Result<Verdict> {
+    let readings = &covered.thing.readings;
+    let now = readings.now();
+    let clear_for = covered.rule.transition_delay(true);
+    let since_by_state = state
         .arrivals
-        .filter(|noted| now < noted.overdue_at(silence))
-        .map(|noted| noted.first);
+        .filter(|run| now < run.overdue_at(silence))
+        .map(|run| run.first);
+    let since_by_rows = reporting_since(covered.rule, &covered.thing, silence).await?;
     Ok(
-        match reporting_since(rule, covered_thing, silence)
-            .await?
-            .into_iter()
-            .chain(noted)
-            .min()
-        {
-            Some(since) if since + delay <= now => {
+        match since_by_rows.into_iter().chain(since_by_state).min() {
+            Some(since) if since + clear_for <= now => {
                 Verdict::Transition(Transition::new(since, now, None))
             }
-            Some(since) => Verdict::Unchanged(Some(since + delay)),
+            Some(since) => Verdict::Unchanged(Some(since + clear_for)),
             None => {
-                let next = covered_thing
-                    .readings
-                    .first_row(Range::ALL.since(just_after(now)), Order::Asc)
-                    .await?;
+                // A row with a future timestamp counts as an arrival once its time has come.
+                let future = Range::ALL.since(just_after(now));
+                let next = readings.first_row(future, Order::Asc).await?;
                 Verdict::Unchanged(next.map(|reading| reading.at))
             }
         },

@@ -1,30 +1,33 @@
-//! A row that the stream tells of.
+//! A written row, as the DynamoDB stream reports it.
 
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use shared::metrics::skew::TOLERANCE;
 
+/// What rule evaluation needs from the stream record of a row.
 #[derive(Clone)]
 pub struct StreamRow {
+    /// The row's timestamp.
     pub at: Timestamp,
     pub sort_key: String,
-    /// It was written before this, and at most a second before.
+    /// The row was written within the second before this time.
     pub written_before: Timestamp,
     /// The clock skew that is stored in the row.
     pub skew: Option<SignedDuration>,
     /// Whether the write created the row. The worker's own rewrites never do.
     pub is_new: bool,
+    /// The names of the row's attributes.
     pub attributes: BTreeSet<String>,
 }
 
 impl StreamRow {
-    /// Its own time, corrected if the sender's clock was fast.
+    /// The row's timestamp, corrected if the sender's clock was fast.
     pub(super) fn time(&self) -> Timestamp {
         self.at - self.skew.unwrap_or_default().max(SignedDuration::ZERO)
     }
 
-    /// Another tool's map `a` stands for the field `a.b`.
+    /// Whether the row may have the field. Another tool can store the field `a.b` in a map `a`.
     pub(super) fn has_field(&self, field: &str) -> bool {
         self.attributes.contains(field)
             || field
@@ -32,13 +35,14 @@ impl StreamRow {
                 .is_some_and(|(map, _)| self.attributes.contains(map))
     }
 
-    /// The stream's time for the write, to the second. `None` if that is missing or has not come yet.
+    /// The stream's time for the write, to the second. `None` if that time is missing or in the
+    /// future.
     pub(super) fn written_at(&self, now: Timestamp) -> Option<Timestamp> {
         (self.written_before <= now + TOLERANCE)
             .then(|| self.written_before - SignedDuration::from_secs(1))
     }
 
-    /// When the row arrived, if that is known and was after its own time.
+    /// When the row arrived, if that is known and is later than its timestamp.
     pub(super) fn delayed_arrival(&self, now: Timestamp) -> Option<Timestamp> {
         let arrival = match self.skew {
             Some(skew) => self.at - skew,

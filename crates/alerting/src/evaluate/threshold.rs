@@ -1,4 +1,4 @@
-//! Rules on a field's value: when they fire and resolve. Breaches that are long over are left to [`super::late`].
+//! Evaluates threshold rules. Breaches that ended long ago are left to [`super::late`].
 
 use jiff::{SignedDuration, Timestamp};
 use series::{Range, time::just_after};
@@ -10,21 +10,29 @@ use store::Result;
 use telemetry::{FieldFilter, ReadingScan};
 
 use super::{
-    LATE_AFTER, PAGE, StreamRow, Verdict,
     delayed::DelayedRow,
-    replay::{Replay, StartFinder, turns},
+    limits::{LATE_AFTER, next_page_size},
+    replay::{Replay, StartFinder},
     samples::{Sample, walk_back},
+    stream_row::StreamRow,
 };
-use crate::{ApplicableRule, CoveredThing, Evaluation, Rule, RuleState, Transition};
+use crate::{
+    coverage::{ApplicableRule, CoveredThing},
+    evaluation::Evaluation,
+    rule::Rule,
+    rule_state::RuleState,
+    transition::{Transition, Verdict},
+};
 
-/// How long an alert on old readings waits for the rest of their upload, which may show that the breach is over.
+/// How long an alert on old readings waits for the rest of their upload, which may show that the
+/// breach is over.
 const UPLOAD_WAIT: SignedDuration = SignedDuration::from_secs(3);
-/// The same, while a large upload is seen to be under way. No request takes longer.
+/// Replaces [`UPLOAD_WAIT`] while a large upload is in progress. No request takes longer than this.
 const LARGE_UPLOAD_WAIT: SignedDuration = SignedDuration::from_secs(30);
 /// On AWS a timer can run this long after it was due.
 const TIMER_DELAY: SignedDuration = SignedDuration::from_mins(2);
 
-/// The readings that can bring about a transition.
+/// The time range of the readings that can cause a transition.
 fn window(rule: &Rule, is_firing: bool, thing_readings: &ThingReadings) -> Range {
     let now = thing_readings.now();
     let range = Range {
@@ -34,7 +42,8 @@ fn window(rule: &Rule, is_firing: bool, thing_readings: &ThingReadings) -> Range
     range.intersection(thing_readings.retained_range())
 }
 
-/// The values of `range`, from the newest back to the first for which `is_start` holds.
+/// The samples in `range` that the rule can compare, from the newest back to the first for which
+/// `is_start` holds.
 pub(super) async fn values_back_to(
     rule: &Rule,
     thing_readings: &ThingReadings,
@@ -44,7 +53,7 @@ pub(super) async fn values_back_to(
     let mut samples = Vec::new();
     let mut start = Timestamp::MIN;
     walk_back(rule, thing_readings, range, |sample| {
-        if turns(rule, false, &sample).is_none() {
+        if sample.would_change_state(rule, false).is_none() {
             return true;
         }
         let is_last = is_start(&sample);
@@ -55,18 +64,21 @@ pub(super) async fn values_back_to(
         !is_last
     })
     .await?;
-    // Correcting a fast clock can put a value before the start, where the values around it were not read.
+    // The correction for a fast clock can move a sample to before the start. Drop such samples,
+    // since their neighbours there were not read.
     samples.retain(|sample| sample.time() >= start);
     Ok(samples)
 }
 
-/// A breach that ended before this time raises no alert.
-fn floor(covered_thing: &CoveredThing, watch: &RuleState, news: &[StreamRow]) -> Timestamp {
-    if watch.effective_since == Some(covered_thing.effective_since) {
+/// A breach that ended before the returned time raises no alert. This restricts only the first
+/// alert after a change to the rule or the thing.
+fn floor(covered_thing: &CoveredThing, state: &RuleState, new_rows: &[StreamRow]) -> Timestamp {
+    if state.is_firing() || state.effective_since == Some(covered_thing.effective_since) {
         return Timestamp::MIN;
     }
-    // A thing's first upload can be older than the thing.
-    let written_since = news
+    // Rows that were written after the change count even if their timestamps are earlier: a thing's
+    // first upload can be older than the thing.
+    let written_since = new_rows
         .iter()
         .filter(|row| row.written_before > covered_thing.effective_since)
         .map(StreamRow::time);
@@ -76,22 +88,24 @@ fn floor(covered_thing: &CoveredThing, watch: &RuleState, news: &[StreamRow]) ->
         .min(covered_thing.readings.now())
 }
 
-/// What one worker keeps during a run of transitions of one rule and thing.
+/// What a worker keeps between consecutive transitions of one rule and thing.
 #[derive(Default)]
 pub(super) struct Run {
     backlog: Option<Backlog>,
-    /// The times of the transitions between which it did not read the rows again, and so would miss a new one.
+    /// The times of transitions between which the rows were not read again. A row written meanwhile
+    /// could have been missed.
     pub unread_between: Vec<Timestamp>,
 }
 
-/// The values that led to a transition, kept for the next. Reading them again for each transition would take time with
-/// the square of a batch whose readings keep crossing the limit.
+/// The samples that led to a transition, kept for finding the next. Without this, a batch of
+/// readings that keep crossing the threshold would take quadratic time.
 struct Backlog {
     samples: Vec<Sample>,
     rule: Rule,
-    floor: Timestamp,
-    /// The transition's time and the state after it.
+    effective_since: Timestamp,
+    /// The time of the transition.
     from: Timestamp,
+    /// The state after the transition.
     is_firing: bool,
 }
 
@@ -100,116 +114,141 @@ impl Backlog {
         verdict: &Verdict,
         replay: Replay<'_>,
         covered: &ApplicableRule<'_>,
-        watch: &RuleState,
+        state: &RuleState,
     ) -> Option<Self> {
-        let Verdict::Transition(turn) = verdict else {
+        let Verdict::Transition(transition) = verdict else {
             return None;
         };
         Some(Self {
             samples: replay.into_samples(),
             rule: covered.rule.clone(),
-            floor: covered.thing.effective_since,
-            from: turn.reading_time,
-            is_firing: !watch.is_firing(),
+            effective_since: covered.thing.effective_since,
+            from: transition.reading_time,
+            is_firing: !state.is_firing(),
         })
     }
 
-    /// Whether its transition was made, and nothing else has changed since.
-    fn leads_to(&self, covered: &ApplicableRule<'_>, watch: &RuleState) -> bool {
-        watch.from == Some(self.from)
-            && watch.is_firing() == self.is_firing
-            && watch.effective_since == Some(self.floor)
-            && covered.thing.effective_since == self.floor
+    /// Whether the backlog's transition was committed, and nothing else has changed since.
+    fn is_current(&self, covered: &ApplicableRule<'_>, state: &RuleState) -> bool {
+        state.from == Some(self.from)
+            && state.is_firing() == self.is_firing
+            && state.effective_since == Some(self.effective_since)
+            && covered.thing.effective_since == self.effective_since
             && *covered.rule == self.rule
     }
 }
 
-/// Replays the values since the last transition, up to the next. `run` carries them from one call to the next.
+/// Decides whether a threshold rule fires or resolves, by replaying the values since the last
+/// transition. `run` carries the values from one call to the next.
 pub(super) async fn judge(
     covered: &ApplicableRule<'_>,
     evaluation: &Evaluation,
-    news: &[StreamRow],
+    new_rows: &[StreamRow],
     run: &mut Run,
 ) -> Result<Verdict> {
-    let ApplicableRule {
-        rule,
-        thing: covered_thing,
-    } = covered;
-    let watch = &evaluation.state;
-    let is_firing = watch.is_firing();
-    let now = covered_thing.readings.now();
-    if let Some(kept) = run
+    let rule = covered.rule;
+    let state = &evaluation.state;
+    let now = covered.thing.readings.now();
+    if let Some(verdict) = judge_from_backlog(covered, evaluation, run, now) {
+        return Ok(verdict);
+    }
+
+    let floor = floor(&covered.thing, state, new_rows);
+    let (mut samples, from) = read_samples(covered, state, new_rows, floor, now).await?;
+    let is_stale = samples
+        .first()
+        .is_some_and(|newest| newest.at < covered.thing.effective_since - MAX_AGE);
+    if is_stale && !state.is_firing() {
+        return Ok(Verdict::Unchanged(None));
+    }
+
+    let mut wait = None;
+    if !new_rows.is_empty()
+        && let Some(newest) = samples.first_mut()
+    {
+        let delayed = DelayedRow::find(new_rows, rule, now);
+        if let Some(delayed) = &delayed {
+            delayed.apply_to(newest, now);
+        }
+        wait = upload_wait(delayed, newest).filter(|_| !has_waited(state, now));
+    }
+
+    let mut replay = Replay::new(rule, samples, from, now);
+    let verdict = next_verdict(&mut replay, evaluation, floor, wait, now);
+    run.backlog = Backlog::after(&verdict, replay, covered, state);
+    Ok(verdict)
+}
+
+/// Judges by the samples that were kept from the last transition. `None` if the rows must be read
+/// again.
+fn judge_from_backlog(
+    covered: &ApplicableRule<'_>,
+    evaluation: &Evaluation,
+    run: &mut Run,
+    now: Timestamp,
+) -> Option<Verdict> {
+    let state = &evaluation.state;
+    let backlog = run
         .backlog
         .take()
-        .filter(|kept| kept.leads_to(covered, watch))
-    {
-        let mut replay = Replay::resume(rule, kept.samples, kept.from, now);
-        let verdict = next_verdict(&mut replay, evaluation, Timestamp::MIN, None, now);
-        if !replay.is_at_end() {
-            run.backlog = Backlog::after(&verdict, replay, covered, watch);
-            run.unread_between
-                .extend(run.backlog.iter().flat_map(|next| [kept.from, next.from]));
-            return Ok(verdict);
-        }
+        .filter(|backlog| backlog.is_current(covered, state))?;
+    let mut replay = Replay::resume(covered.rule, backlog.samples, backlog.from, now);
+    let verdict = next_verdict(&mut replay, evaluation, Timestamp::MIN, None, now);
+    if replay.is_at_end() {
+        return None;
     }
-    let floor = if is_firing {
-        Timestamp::MIN
-    } else {
-        floor(covered_thing, watch, news)
-    };
+    run.backlog = Backlog::after(&verdict, replay, covered, state);
+    if let Some(next) = &run.backlog {
+        run.unread_between.extend([backlog.from, next.from]);
+    }
+    Some(verdict)
+}
+
+/// Reads the samples that a replay needs, newest first. Also returns the time of the last
+/// transition by the sender's clock, where the replay starts.
+async fn read_samples(
+    covered: &ApplicableRule<'_>,
+    state: &RuleState,
+    new_rows: &[StreamRow],
+    floor: Timestamp,
+    now: Timestamp,
+) -> Result<(Vec<Sample>, Timestamp)> {
+    let rule = covered.rule;
+    let readings = &covered.thing.readings;
+    let is_firing = state.is_firing();
     let late_before = now - LATE_AFTER;
     let horizon = if is_firing {
-        news.iter()
+        new_rows
+            .iter()
             .map(StreamRow::time)
             .fold(late_before, Timestamp::min)
     } else {
         late_before
     };
 
-    // An alert that a change ended, and not a reading, left a time of the server's clock in the watch.
-    let is_server_time = !is_firing && watch.effective_since.is_none();
-    let last_transition = watch.from.unwrap_or_default();
+    // If a change closed the last alert, the state has a time of the server's clock. The lag of the
+    // newest sample converts that to the sender's clock.
+    let is_server_time = !is_firing && state.effective_since.is_none();
+    let last_transition = state.from.unwrap_or_default();
     let mut from = None;
     let mut finder = StartFinder::new(rule, horizon);
-    let mut samples = values_back_to(
-        rule,
-        &covered_thing.readings,
-        window(rule, is_firing, &covered_thing.readings),
-        |sample| {
-            let from = *from.get_or_insert(if is_server_time {
-                last_transition - sample.lag()
-            } else {
-                last_transition
-            });
-            let is_good_at_floor = sample.at <= floor && turns(rule, false, sample) == Some(false);
-            finder.is_start(is_firing, sample) || is_good_at_floor || sample.at <= from
-        },
-    )
-    .await?;
-    if !is_firing
-        && samples
-            .first()
-            .is_some_and(|newest| newest.at < covered_thing.effective_since - MAX_AGE)
-    {
-        return Ok(Verdict::Unchanged(None));
-    }
-
-    let mut wait = None;
-    if let Some(newest) = samples.first_mut().filter(|_| !news.is_empty()) {
-        let delayed = DelayedRow::find(news, rule, now);
-        delayed
-            .iter()
-            .for_each(|delayed| delayed.apply_to(newest, now));
-        wait = upload_wait(delayed, newest).filter(|_| !has_waited(watch, now));
-    }
-
-    let mut replay = Replay::new(rule, samples, from.unwrap_or(last_transition), now);
-    let verdict = next_verdict(&mut replay, evaluation, floor, wait, now);
-    run.backlog = Backlog::after(&verdict, replay, covered, watch);
-    Ok(verdict)
+    let is_start = |sample: &Sample| {
+        let from = *from.get_or_insert(if is_server_time {
+            last_transition - sample.lag()
+        } else {
+            last_transition
+        });
+        let is_normal_at_floor =
+            sample.at <= floor && sample.would_change_state(rule, false) == Some(false);
+        finder.is_start(is_firing, sample) || is_normal_at_floor || sample.at <= from
+    };
+    let range = window(rule, is_firing, readings);
+    let samples = values_back_to(rule, readings, range, is_start).await?;
+    Ok((samples, from.unwrap_or(last_transition)))
 }
 
-/// `wait` puts off an alert for a breach that lasts up to the newest value.
+/// Replays to the next transition, skips breaches that are long over, and chooses the time that the
+/// alert shows. `wait` postpones the alert for a breach that lasts up to the newest value.
 fn next_verdict(
     replay: &mut Replay<'_>,
     evaluation: &Evaluation,
@@ -221,33 +260,37 @@ fn next_verdict(
     let late_before = now - LATE_AFTER;
     let lag = replay.lag();
     loop {
-        let turn = match replay.next_transition(is_firing, floor) {
-            Verdict::Transition(turn) => turn,
-            stay => return stay,
+        let transition = match replay.next_transition(is_firing, floor) {
+            Verdict::Transition(transition) => transition,
+            unchanged => return unchanged,
         };
-        let by_server_clock = (turn.at + lag).min(now);
+        let by_server_clock = (transition.at + lag).min(now);
         if is_firing {
-            let at = if evaluation.fired_at().is_some_and(|fired| turn.at < fired) {
+            let at = if evaluation
+                .fired_at()
+                .is_some_and(|fired| transition.at < fired)
+            {
                 by_server_clock
             } else {
-                turn.at
+                transition.at
             };
-            return Verdict::Transition(Transition { at, ..turn });
+            return Verdict::Transition(Transition { at, ..transition });
         }
         let at = match (replay.end_of_breach(), wait) {
             (Some(end), _) if end <= late_before => continue,
             (None, Some(wait)) => return Verdict::Unchanged(Some(now + wait)),
             (None, None) if lag > LATE_AFTER => by_server_clock,
-            _ => turn.at,
+            _ => transition.at,
         };
         return Verdict::Transition(Transition {
             at: at.max(floor),
-            ..turn
+            ..transition
         });
     }
 }
 
-/// How long a breach that lasts up to the newest value waits for further readings. `None` if that value is recent.
+/// How long a breach that lasts up to the newest value waits for further readings. `None` if that
+/// value is recent.
 fn upload_wait(delayed: Option<DelayedRow>, newest: &Sample) -> Option<SignedDuration> {
     match delayed.filter(|delayed| delayed.is_late(newest)) {
         Some(delayed) if delayed.is_part_of_upload => Some(LARGE_UPLOAD_WAIT),
@@ -256,15 +299,16 @@ fn upload_wait(delayed: Option<DelayedRow>, newest: &Sample) -> Option<SignedDur
     }
 }
 
-/// Whether the timer has just run out. Readings that keep coming must not put it off again.
-fn has_waited(watch: &RuleState, now: Timestamp) -> bool {
-    watch
+/// Whether the timer has just expired. If so, further readings must not postpone the alert again.
+fn has_waited(state: &RuleState, now: Timestamp) -> bool {
+    state
         .timer
         .is_some_and(|timer| (now - TIMER_DELAY..=now).contains(&timer))
 }
 
-/// Whether a value was wrong at any time since the rule began to apply. It reads far less than [`judge`].
-pub(super) async fn is_suspect(rule: &Rule, covered_thing: &CoveredThing) -> Result<bool> {
+/// Whether any value has met the condition since the rule began to apply. This reads far less than
+/// [`judge`].
+pub(super) async fn may_be_breached(rule: &Rule, covered_thing: &CoveredThing) -> Result<bool> {
     let fields = FieldFilter::from_iter(rule.field.clone());
     let mut scan = ReadingScan::new(
         &covered_thing.readings,
@@ -287,7 +331,8 @@ pub(super) async fn is_suspect(rule: &Rule, covered_thing: &CoveredThing) -> Res
                 _ => {}
             }
         }
-        // The checkpoint saves reading a week of a thing that has no such field.
+        // Ask for the field's latest value, to avoid scanning a week of rows of a thing that does
+        // not have the field.
         if !has_field {
             let latest = telemetry::latest(&covered_thing.readings, &fields).await?;
             if latest.fields.is_empty() && latest.warnings.is_empty() {
@@ -295,7 +340,7 @@ pub(super) async fn is_suspect(rule: &Rule, covered_thing: &CoveredThing) -> Res
             }
             has_field = true;
         }
-        page_size = (page_size * 8).min(PAGE);
+        page_size = next_page_size(page_size);
     }
     Ok(false)
 }

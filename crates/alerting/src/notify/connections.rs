@@ -1,5 +1,5 @@
-//! Keeps to the limit on connections to the SMTP server. A process's mails queue here in order, and leases in the
-//! records table hold the limit across processes.
+//! Enforces the limit on connections to the SMTP server. Within a process, mails queue here in
+//! order. Across processes, leases in the records table enforce the limit.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,16 +8,19 @@ use tokio::{
     time::{Instant, sleep, timeout_at},
 };
 
-use super::{SendError, run_blocking};
-use crate::{MAX_SMTP_CONNECTIONS, MailLease, MailLeases};
+use super::{blocking::run_blocking, error::SendError};
+use crate::mail_lease::{MAX_SMTP_CONNECTIONS, MailLease, MailLeases};
 
-/// A waiting mail takes one of the tick's delivery slots, which webhooks need too. So further mails are postponed.
+/// A queued mail occupies one of the worker's delivery slots, which webhooks need too. Mails beyond
+/// this number are postponed.
 const MAX_QUEUED: usize = 32;
-/// With the time for sending, this fits a request that tests a channel.
+/// The longest wait for a connection. This wait plus the send must fit in a request that tests a
+/// channel.
 const MAX_WAIT: Duration = Duration::from_secs(12);
-/// How often it looks whether another process has released a lease.
-const LEASE_POLL: Duration = Duration::from_millis(200);
+/// How often to check whether another process has released a lease.
+const LEASE_POLL_INTERVAL: Duration = Duration::from_millis(200);
 
+/// One process's queue for SMTP connections.
 #[derive(Clone)]
 pub(super) struct Connections {
     queued: Arc<Semaphore>,
@@ -38,8 +41,9 @@ impl Connections {
         leases: &MailLeases,
         send: impl FnOnce() -> Result<(), SendError> + Send + 'static,
     ) -> Result<(), SendError> {
-        let (permit, lease) = self.wait(leases).await?;
-        // A thread that is given up on may keep its connection, so it shares the permit.
+        let (permit, lease) = self.acquire(leases).await?;
+        // A thread that has timed out may still hold its connection, so the thread shares the
+        // permit.
         let permit = Arc::new(permit);
         let shared_permit = permit.clone();
         let result = run_blocking(move || {
@@ -47,7 +51,7 @@ impl Connections {
             send()
         })
         .await;
-        // If the thread still runs, the lease is left to expire.
+        // If the thread is still running, the lease is not released here, and expires instead.
         if let Some(_held) = Arc::into_inner(permit)
             && let Err(error) = leases.release(lease).await
         {
@@ -56,11 +60,12 @@ impl Connections {
         result
     }
 
-    async fn wait(
+    /// Waits for a permit of this process, and then for a lease of the installation.
+    async fn acquire(
         &self,
         leases: &MailLeases,
     ) -> Result<(OwnedSemaphorePermit, MailLease), SendError> {
-        let _place = self.queued.try_acquire().map_err(|_| SendError::busy())?;
+        let _queue_slot = self.queued.try_acquire().map_err(|_| SendError::busy())?;
         let time_left = Duration::try_from(leases.time_left()).unwrap_or_default();
         let deadline = Instant::now() + time_left.min(MAX_WAIT);
         let permit = timeout_at(deadline, self.open.clone().acquire_owned()).await;
@@ -71,7 +76,7 @@ impl Connections {
         loop {
             match leases.acquire().await {
                 Ok(Some(lease)) => return Ok((permit, lease)),
-                Ok(None) if Instant::now() < deadline => sleep(LEASE_POLL).await,
+                Ok(None) if Instant::now() < deadline => sleep(LEASE_POLL_INTERVAL).await,
                 Ok(None) => return Err(SendError::busy()),
                 Err(error) => {
                     tracing::error!(%error, "no lease on an SMTP connection can be taken");

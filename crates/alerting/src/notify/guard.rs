@@ -1,7 +1,12 @@
-//! Keeps a tenant's URL from being aimed at the installation's own network.
+//! Prevents server-side request forgery: a tenant's URL must not reach the installation's own
+//! network.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    sync::LazyLock,
+};
 
+use ipnet::IpNet;
 use ureq::{
     config::Config,
     http::Uri,
@@ -14,15 +19,17 @@ use url::{Host, Url};
 
 const MAX_URL_BYTES: usize = 2_048;
 
+/// Which addresses a notification may be sent to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum AddressPolicy {
     #[default]
     PublicOnly,
-    /// Also private and loopback addresses. Never link-local or metadata ones.
+    /// Also allows private and loopback addresses. Link-local and metadata addresses stay blocked.
     AllowPrivate,
 }
 
-/// It names no address, which would tell what an inner name resolves to.
+/// Why an address is refused. The message omits the address, which would reveal what an internal
+/// host name resolves to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum BlockedAddress {
     #[error(
@@ -35,66 +42,96 @@ pub enum BlockedAddress {
     Reserved,
 }
 
-/// The first match counts. Metadata services outside link-local come first: Alibaba's, Azure's and Oracle's.
-const V4: &[([u8; 4], u32, BlockedAddress)] = &[
-    ([100, 100, 100, 200], 32, BlockedAddress::Reserved),
-    ([168, 63, 129, 16], 32, BlockedAddress::Reserved),
-    ([192, 0, 0, 0], 24, BlockedAddress::Reserved),
-    ([169, 254, 0, 0], 16, BlockedAddress::Reserved),
-    ([0, 0, 0, 0], 8, BlockedAddress::Reserved),
-    ([192, 0, 2, 0], 24, BlockedAddress::Reserved),
-    ([192, 88, 99, 0], 24, BlockedAddress::Reserved),
-    ([198, 51, 100, 0], 24, BlockedAddress::Reserved),
-    ([203, 0, 113, 0], 24, BlockedAddress::Reserved),
-    ([224, 0, 0, 0], 3, BlockedAddress::Reserved),
-    ([10, 0, 0, 0], 8, BlockedAddress::Private),
-    ([100, 64, 0, 0], 10, BlockedAddress::Private),
-    ([127, 0, 0, 0], 8, BlockedAddress::Private),
-    ([172, 16, 0, 0], 12, BlockedAddress::Private),
-    ([192, 168, 0, 0], 16, BlockedAddress::Private),
-    ([198, 18, 0, 0], 15, BlockedAddress::Private),
-];
-
-fn bar_v4(address: Ipv4Addr) -> Option<BlockedAddress> {
-    let is_in = |(start, bits, _): &&([u8; 4], u32, BlockedAddress)| {
-        (address.to_bits() ^ u32::from_be_bytes(*start)).leading_zeros() >= *bits
-    };
-    V4.iter().find(is_in).map(|(.., blocked)| *blocked)
+/// Where an address leads.
+#[derive(Clone, Copy)]
+enum Scope {
+    Public,
+    Private,
+    Reserved,
 }
 
-fn bar_v6(address: Ipv6Addr) -> Option<BlockedAddress> {
-    let inner =
-        |high: u16, low: u16| bar_v4(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)));
+/// The first network that contains an address decides its scope. An address in none of them is
+/// reserved.
+const NETWORKS: &[(&str, Scope)] = &[
+    // Metadata services outside the link-local range: Alibaba's, Azure's and Oracle's.
+    ("100.100.100.200/32", Scope::Reserved),
+    ("168.63.129.16/32", Scope::Reserved),
+    ("192.0.0.0/24", Scope::Reserved),
+    // Link-local, which includes the metadata service of AWS.
+    ("169.254.0.0/16", Scope::Reserved),
+    // "This network", documentation, 6to4 relays, and everything from multicast upwards.
+    ("0.0.0.0/8", Scope::Reserved),
+    ("192.0.2.0/24", Scope::Reserved),
+    ("198.51.100.0/24", Scope::Reserved),
+    ("203.0.113.0/24", Scope::Reserved),
+    ("192.88.99.0/24", Scope::Reserved),
+    ("224.0.0.0/3", Scope::Reserved),
+    // Private networks, carrier-grade NAT, loopback and benchmarking.
+    ("10.0.0.0/8", Scope::Private),
+    ("172.16.0.0/12", Scope::Private),
+    ("192.168.0.0/16", Scope::Private),
+    ("100.64.0.0/10", Scope::Private),
+    ("127.0.0.0/8", Scope::Private),
+    ("198.18.0.0/15", Scope::Private),
+    // The rest of IPv4.
+    ("0.0.0.0/0", Scope::Public),
+    // The IPv6 metadata services of AWS, Google Cloud and Oracle.
+    ("fd00:ec2::/32", Scope::Reserved),
+    ("fd20:ce::/32", Scope::Reserved),
+    ("fd00:c1::/32", Scope::Reserved),
+    // Loopback and unique local addresses.
+    ("::1/128", Scope::Private),
+    ("fc00::/7", Scope::Private),
+    // Protocol assignments such as Teredo, and documentation.
+    ("2001::/23", Scope::Reserved),
+    ("2001:db8::/32", Scope::Reserved),
+    ("3fff::/20", Scope::Reserved),
+    // The rest of global unicast.
+    ("2000::/3", Scope::Public),
+];
+
+static PARSED_NETWORKS: LazyLock<Vec<(IpNet, Scope)>> = LazyLock::new(|| {
+    NETWORKS
+        .iter()
+        .map(|(cidr, scope)| (cidr.parse().expect("a valid CIDR block"), *scope))
+        .collect()
+});
+
+/// The IPv4 address inside an IPv4-mapped, NAT64 or 6to4 address.
+fn embedded_ipv4(address: Ipv6Addr) -> Option<Ipv4Addr> {
     match address.segments() {
-        [0, 0, 0, 0, 0, 0, 0, 1] => Some(BlockedAddress::Private),
-        // These carry an IPv4 address: mapped, NAT64 and 6to4.
         [0, 0, 0, 0, 0, 0xffff, high, low]
         | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
-        | [0x2002, high, low, ..] => inner(high, low),
-        // The metadata services of AWS, Google Cloud and Oracle.
-        [0xfd00, 0xec2, ..] | [0xfd20, 0xce, ..] | [0xfd00, 0xc1, ..] => {
-            Some(BlockedAddress::Reserved)
+        | [0x2002, high, low, ..] => {
+            Some(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)))
         }
-        [0xfc00..=0xfdff, ..] => Some(BlockedAddress::Private),
-        // Teredo and other protocols' own, and those for documentation.
-        [0x2001, 0..0x200 | 0xdb8, ..] | [0x3fff, 0..0x1000, ..] => Some(BlockedAddress::Reserved),
-        [0x2000..0x4000, ..] => None,
-        _ => Some(BlockedAddress::Reserved),
+        _ => None,
     }
+}
+
+fn scope_of(address: IpAddr) -> Scope {
+    let address = match address {
+        IpAddr::V4(_) => address,
+        IpAddr::V6(ipv6) => embedded_ipv4(ipv6).map_or(address, IpAddr::V4),
+    };
+    PARSED_NETWORKS
+        .iter()
+        .find(|(network, _)| network.contains(&address))
+        .map_or(Scope::Reserved, |(_, scope)| *scope)
 }
 
 impl AddressPolicy {
+    /// Fails if the policy forbids connecting to the address.
     pub fn check(self, address: IpAddr) -> Result<(), BlockedAddress> {
-        let blocked = match address {
-            IpAddr::V4(address) => bar_v4(address),
-            IpAddr::V6(address) => bar_v6(address),
-        };
-        blocked
-            .filter(|blocked| self == Self::PublicOnly || *blocked == BlockedAddress::Reserved)
-            .map_or(Ok(()), Err)
+        match (scope_of(address), self) {
+            (Scope::Public, _) | (Scope::Private, Self::AllowPrivate) => Ok(()),
+            (Scope::Private, Self::PublicOnly) => Err(BlockedAddress::Private),
+            (Scope::Reserved, _) => Err(BlockedAddress::Reserved),
+        }
     }
 
-    /// Refuses what can be seen without resolving. Returns the URL as it is to be sent.
+    /// Checks a URL as far as that is possible without a DNS lookup. Returns the URL in the form in
+    /// which it is sent.
     pub fn check_url(self, text: &str) -> Result<Url, String> {
         let mut url = Url::parse(text).map_err(|cause| {
             format!("this is not a URL such as https://example.com/hook: {cause}")
@@ -122,7 +159,7 @@ impl AddressPolicy {
     }
 }
 
-/// Whether a password that is sent to the URL's host leaves this machine.
+/// Whether the URL has credentials and names a host other than this machine.
 pub(super) fn exposes_credentials(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     let is_loopback = host.eq_ignore_ascii_case("localhost")
@@ -144,7 +181,8 @@ pub fn check_credentials(url: &Url) -> Result<(), String> {
     Ok(())
 }
 
-/// The client connects to what its resolver returns, so the address that is checked here is the one connected to.
+/// A DNS resolver that fails if the policy blocks any address of the host. The client connects to
+/// exactly the addresses checked here, so DNS rebinding cannot bypass the check.
 #[derive(Debug)]
 pub struct GuardedResolver<R>(pub R, pub AddressPolicy);
 
@@ -155,10 +193,11 @@ impl<R: Resolver> Resolver for GuardedResolver<R> {
         config: &Config,
         timeout: NextTimeout,
     ) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let found = self.0.resolve(uri, config, timeout)?;
+        let Self(resolver, policy) = self;
+        let found = resolver.resolve(uri, config, timeout)?;
         found
             .iter()
-            .try_for_each(|address| self.1.check(address.ip()))
+            .try_for_each(|address| policy.check(address.ip()))
             .map_err(|blocked| ureq::Error::Other(blocked.into()))?;
         Ok(found)
     }

@@ -1,4 +1,5 @@
-//! One POST, to a checked address. It follows no redirect, uses no proxy and reads no reply's body.
+//! Sends one HTTP POST to a checked address. The client follows no redirects, uses no proxy and
+//! never reads the reply's body.
 
 use std::sync::Arc;
 
@@ -14,15 +15,16 @@ use ureq::{
 use url::Url;
 
 use super::{
-    PAUSE, SendError, TIMEOUT,
+    error::{OVERLOAD_PAUSE, SendError, TIMEOUT},
     guard::{AddressPolicy, GuardedResolver, check_credentials},
     payload::Payload,
 };
 
 const MAX_PAUSE_SECONDS: f64 = 3_600.0;
+/// The pause of a channel whose URL will never work again.
 const PERMANENT_PAUSE: SignedDuration = SignedDuration::from_hours(100 * 365 * 24);
 
-/// The receivers whose URLs or replies need treatment of their own.
+/// The receivers whose URLs or replies need special handling.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Service {
     Discord,
@@ -31,8 +33,9 @@ pub(super) enum Service {
 }
 
 impl Service {
-    /// Whether the status means that the URL will never work again. Discord restricts senders who go on using a
-    /// webhook that is deleted (404) or has a wrong token (401). Another receiver's 404 may last only for a deployment.
+    /// Whether the status means that the URL will never work again. Discord restricts senders who
+    /// keep using a webhook that is deleted (404) or has a wrong token (401). Another receiver may
+    /// answer 404 only while it is being deployed.
     fn is_gone(self, status: StatusCode) -> bool {
         matches!(
             (self, status.as_u16()),
@@ -54,8 +57,8 @@ fn ask_for_confirmation(url: &mut Url) {
         .append_pair("wait", "true");
 }
 
-/// The `Authorization` header for the URL's user and password. The client library would send them still
-/// percent-encoded.
+/// The `Authorization` header for the URL's user and password. The client library would send them
+/// still percent-encoded.
 fn basic_authorization(url: &Url) -> Option<String> {
     if url.username().is_empty() && url.password().is_none() {
         return None;
@@ -65,7 +68,7 @@ fn basic_authorization(url: &Url) -> Option<String> {
     Some(format!("Basic {}", STANDARD.encode(decoded)))
 }
 
-/// For any `ureq` agent.
+/// The TLS configuration for every `ureq` agent in the project.
 pub fn tls_config() -> TlsConfig {
     #[expect(
         deprecated,
@@ -88,6 +91,19 @@ pub(super) fn post(
     if service == Service::Discord {
         ask_for_confirmation(&mut url);
     }
+    let agent = guarded_agent(address_policy);
+    let mut request = agent.post(url.as_str());
+    for (name, value) in &payload.headers {
+        request = request.header(*name, value);
+    }
+    if let Some(credentials) = basic_authorization(&url) {
+        request = request.header("authorization", credentials);
+    }
+    let reply = request.send(&payload.body).map_err(to_send_error)?;
+    check_response(service, &reply)
+}
+
+fn guarded_agent(address_policy: AddressPolicy) -> Agent {
     let config = Agent::config_builder()
         .http_status_as_error(false)
         .max_redirects(0)
@@ -95,32 +111,23 @@ pub(super) fn post(
         .timeout_global(Some(TIMEOUT))
         .user_agent(concat!("Thingstead/", env!("CARGO_PKG_VERSION")))
         .tls_config(tls_config());
-    let agent = Agent::with_parts(
+    Agent::with_parts(
         config.build(),
         DefaultConnector::default(),
         GuardedResolver(DefaultResolver::default(), address_policy),
-    );
-    let mut request = payload
-        .headers
-        .iter()
-        .fold(agent.post(url.as_str()), |request, (name, value)| {
-            request.header(*name, value)
-        });
-    if let Some(credentials) = basic_authorization(&url) {
-        request = request.header("authorization", credentials);
-    }
-    check_response(service, &request.send(&payload.body).map_err(to_failure)?)
+    )
+}
+
+/// The pause that the reply's `Retry-After` header asks for, if that is given in seconds.
+fn retry_after<B>(reply: &Response<B>) -> Option<SignedDuration> {
+    let header = reply.headers().get("retry-after")?;
+    let seconds: f64 = header.to_str().ok()?.parse().ok()?;
+    SignedDuration::try_from_secs_f64(seconds.clamp(0.0, MAX_PAUSE_SECONDS)).ok()
 }
 
 fn check_response<B>(service: Service, reply: &Response<B>) -> Result<(), SendError> {
-    let asked = reply
-        .headers()
-        .get("retry-after")
-        .and_then(|value| value.to_str().ok()?.parse::<f64>().ok());
-    let asked = asked.and_then(|seconds| {
-        SignedDuration::try_from_secs_f64(seconds.clamp(0.0, MAX_PAUSE_SECONDS)).ok()
-    });
-    let (note, pause) = match reply.status() {
+    let requested_pause = retry_after(reply);
+    let (hint, pause) = match reply.status() {
         status if status.is_success() => return Ok(()),
         status if status.is_redirection() => (
             "; redirects are not followed, so set the URL that it leads to",
@@ -131,18 +138,18 @@ fn check_response<B>(service: Service, reply: &Response<B>) -> Result<(), SendEr
             PERMANENT_PAUSE,
         ),
         StatusCode::TOO_MANY_REQUESTS | StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => {
-            ("", asked.unwrap_or(PAUSE))
+            ("", requested_pause.unwrap_or(OVERLOAD_PAUSE))
         }
-        _ => ("", asked.unwrap_or_default()),
+        _ => ("", requested_pause.unwrap_or_default()),
     };
     Err(SendError {
         retry_after: pause,
-        ..SendError::new(format!("the receiver answered {}{note}", reply.status()))
+        ..SendError::new(format!("the receiver answered {}{hint}", reply.status()))
     })
 }
 
-/// In our own words, since the library's can quote the URL or the reply.
-fn to_failure(error: Error) -> SendError {
+/// Describes the error without the library's message, which can quote the URL or the reply.
+fn to_send_error(error: Error) -> SendError {
     match error {
         Error::Timeout(_) => SendError::timeout(),
         Error::Other(blocked) => SendError::new(blocked),

@@ -1,4 +1,4 @@
-//! Mail over SMTP. The server is the operator's choice, so its address is not guarded.
+//! Sends mail over SMTP. The operator chooses the server, so the address guard does not apply.
 
 use std::collections::BTreeMap;
 
@@ -19,14 +19,19 @@ use runtime::aws::SecretSetting;
 use store::Username;
 use url::{Host, Url};
 
-use super::{SendError, TIMEOUT, connections::Connections, guard::exposes_credentials};
-use crate::{MailLeases, Notice};
+use super::{
+    connections::Connections,
+    error::{SendError, TIMEOUT},
+    guard::exposes_credentials,
+};
+use crate::{mail_lease::MailLeases, notice::Notice};
 
 pub(super) const NOT_CONFIGURED: &str =
     "this installation sends no mail; its operator sets an SMTP server and a sender";
-/// It repeats the `Message-ID`, which SES replaces with its own.
+/// A header that repeats the `Message-ID`, because Amazon SES replaces that with its own.
 const ID_HEADER: &str = "X-Thingstead-Id";
 
+/// Sends mail through the installation's SMTP server.
 #[derive(Clone)]
 pub struct Mailer {
     url: SecretSetting,
@@ -40,17 +45,19 @@ fn domain_of(from: &Mailbox) -> String {
     Host::parse(domain).map_or_else(|_| domain.to_owned(), |host| host.to_string())
 }
 
-/// The error never quotes the URL, which holds a password.
+/// Builds the SMTP client. The error never quotes the URL, which contains a password.
 fn transport(url: &str, from: &Mailbox) -> Result<SmtpTransport, &'static str> {
-    let forms = "the SMTP URL is smtps://USER:PASSWORD@HOST, smtp://USER:PASSWORD@HOST?tls=required, or smtp://HOST:PORT";
-    let mut builder = SmtpTransport::from_url(url).map_err(|_| forms)?;
-    let url = Url::parse(url).map_err(|_| forms)?;
-    // STARTTLS is required, and not just tried, since whoever can read the connection can also remove the offer.
+    let usage = "the SMTP URL is smtps://USER:PASSWORD@HOST, smtp://USER:PASSWORD@HOST?tls=required, or smtp://HOST:PORT";
+    let mut builder = SmtpTransport::from_url(url).map_err(|_| usage)?;
+    let url = Url::parse(url).map_err(|_| usage)?;
+    // Require STARTTLS. If it were optional, an attacker on the network could remove the server's
+    // offer and read the password.
     if url.scheme() == "smtp" && exposes_credentials(&url) {
-        let host = url.host_str().ok_or(forms)?.to_owned();
-        builder = builder.tls(Tls::Required(TlsParameters::new(host).map_err(|_| forms)?));
+        let host = url.host_str().ok_or(usage)?.to_owned();
+        builder = builder.tls(Tls::Required(TlsParameters::new(host).map_err(|_| usage)?));
     }
-    // Google's relay refuses the library's default, `EHLO [127.0.0.1]`. A path in the URL names another host.
+    // Google's relay refuses the library's default, `EHLO [127.0.0.1]`, so greet with the sender's
+    // domain. A path in the URL overrides that name.
     if url.path().len() <= 1 {
         builder = builder.hello_name(ClientId::Domain(domain_of(from)));
     }
@@ -58,13 +65,14 @@ fn transport(url: &str, from: &Mailbox) -> Result<SmtpTransport, &'static str> {
 }
 
 impl Mailer {
+    /// Checks the SMTP URL and the sender's address at once.
     pub fn new(url: &str, from: &str) -> Result<Self, &'static str> {
         let mailer = Self::with_secret(SecretSetting::Literal(url.to_owned()), from)?;
         transport(url, &mailer.from)?;
         Ok(mailer)
     }
 
-    /// The URL is read and checked only when a mail is sent.
+    /// Like [`Self::new`], but the URL is read and checked only when a mail is sent.
     pub fn with_secret(url: SecretSetting, from: &str) -> Result<Self, &'static str> {
         let from = from
             .parse()
@@ -76,19 +84,20 @@ impl Mailer {
         })
     }
 
-    /// One mail each, so that a bad address stops no other, and nobody sees the others'.
+    /// Sends a separate mail to each recipient, so that a bad address blocks no other, and
+    /// recipients do not see each other's addresses.
     pub(super) async fn send(
         &self,
-        people: &BTreeMap<Username, String>,
+        addresses: &BTreeMap<Username, String>,
         notice: &Notice,
         leases: &MailLeases,
     ) -> Result<(), SendError> {
-        if people.is_empty() {
+        if addresses.is_empty() {
             return Err(SendError::new(
                 "nobody in `to` is a member with an `email` any more",
             ));
         }
-        let sends = people.iter().map(|(username, address)| async move {
+        let sends = addresses.iter().map(|(username, address)| async move {
             let sent = self.send_one(username, address, notice, leases).await;
             sent.map_err(|failure| SendError {
                 cause: format!("mail to `{username}`: {}", failure.cause),
@@ -98,13 +107,12 @@ impl Mailer {
         join_all(sends).await.into_iter().collect()
     }
 
-    async fn send_one(
+    fn compose(
         &self,
         username: &str,
         address: &str,
         notice: &Notice,
-        leases: &MailLeases,
-    ) -> Result<(), SendError> {
+    ) -> Result<Message, SendError> {
         let address = address
             .parse()
             .map_err(|_| SendError::permanent("their `email` is not a valid address"))?;
@@ -114,7 +122,7 @@ impl Mailer {
             username.replace(['@', ':', '.'], "="),
             domain_of(&self.from)
         );
-        let message = Message::builder()
+        Message::builder()
             .from(self.from.clone())
             .to(Mailbox::new(None, address))
             .message_id(Some(format!("<{id}>")))
@@ -122,12 +130,22 @@ impl Mailer {
                 HeaderName::new_from_ascii_str(ID_HEADER),
                 id,
             ))
-            // Mail programs would decode what follows `=?`.
+            // Mail clients would decode the text after `=?` as an RFC 2047 encoded word.
             .subject(notice.title.replace("=?", "= ?"))
             .header(MIME_VERSION_1_0)
             .header(ContentType::TEXT_PLAIN)
             .body(format!("{}\n\n{}\n", notice.title, notice.text))
-            .map_err(SendError::new)?;
+            .map_err(SendError::new)
+    }
+
+    async fn send_one(
+        &self,
+        username: &str,
+        address: &str,
+        notice: &Notice,
+        leases: &MailLeases,
+    ) -> Result<(), SendError> {
+        let message = self.compose(username, address, notice)?;
         let url = self.url.read().await.map_err(SendError::new)?;
         let transport = transport(&url, &self.from).map_err(SendError::new)?;
         self.connections
@@ -135,17 +153,18 @@ impl Mailer {
                 transport
                     .send(&message)
                     .map(drop)
-                    .map_err(|error| to_failure(&error))
+                    .map_err(|error| to_send_error(&error))
             })
             .await
     }
 }
 
-/// Tenants see the result, so what the operator's server said goes only to the log.
-fn to_failure(error: &smtp::Error) -> SendError {
+/// Tenants see the returned error, so the text from the operator's server goes only to the log.
+fn to_send_error(error: &smtp::Error) -> SendError {
     tracing::warn!(%error, "a mail was not sent");
     match error.status() {
-        // These refuse the mail or its recipient. Other 5xx codes, such as a wrong password's, end when the operator acts.
+        // These codes reject the mail or its recipient. The operator can fix the causes of other
+        // 5xx codes, such as a wrong password, so those are retried.
         Some(code) if (550..=554).contains(&u16::from(code)) => {
             SendError::permanent(format!("the SMTP server answered {code}"))
         }

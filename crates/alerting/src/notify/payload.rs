@@ -1,4 +1,5 @@
-//! A notice as each kind of receiver wants it, with users' text kept from meaning anything there.
+//! Formats a notice for each kind of HTTP receiver. User-supplied text is escaped, so that it
+//! cannot act as markup or mention anyone.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use hmac::{Hmac, KeyInit, Mac};
@@ -6,34 +7,33 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use crate::{Notice, NoticeKind};
+use crate::notice::{Notice, NoticeKind};
 
 const DISCORD_MAX_CHARS: usize = 2_000;
 const DISCORD_SUPPRESS_EMBEDS: u8 = 4;
+const NTFY_DEFAULT_PRIORITY: &str = "3";
+const NTFY_HIGH_PRIORITY: &str = "4";
 
+/// The headers and body of a POST.
 pub(super) struct Payload {
     pub headers: Vec<(&'static str, String)>,
     pub body: String,
 }
 
-fn of_json(body: &Value) -> Payload {
+fn json_payload(body: &Value) -> Payload {
     Payload {
         headers: vec![("content-type", "application/json".into())],
         body: body.to_string(),
     }
 }
 
-/// The `webhook-signature` of Standard Webhooks.
-pub fn signature(key: &[u8], id: &str, second: i64, body: &str) -> String {
+/// The `webhook-signature` header, as the Standard Webhooks specification defines it. `timestamp`
+/// is in Unix seconds.
+pub fn signature(key: &[u8], id: &str, timestamp: i64, body: &str) -> String {
     let mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
-    format!(
-        "v1,{}",
-        STANDARD.encode(
-            mac.chain_update(format!("{id}.{second}.{body}"))
-                .finalize()
-                .into_bytes()
-        )
-    )
+    let signed = format!("{id}.{timestamp}.{body}");
+    let digest = mac.chain_update(signed).finalize().into_bytes();
+    format!("v1,{}", STANDARD.encode(digest))
 }
 
 pub(super) fn webhook(notice: &Notice, key: &[u8], now: Timestamp) -> Payload {
@@ -45,8 +45,9 @@ pub(super) fn webhook(notice: &Notice, key: &[u8], now: Timestamp) -> Payload {
     };
     let data = serde_json::from_str::<Value>(&notice.data).ok();
     let message = format!("{}\n{}", notice.title, notice.text);
-    let mut payload =
-        of_json(&json!({"type": kind, "timestamp": notice.at, "data": data, "message": message}));
+    let mut payload = json_payload(
+        &json!({"type": kind, "timestamp": notice.at, "data": data, "message": message}),
+    );
     payload.headers.extend([
         ("webhook-id", notice.id.clone()),
         ("webhook-timestamp", now.as_second().to_string()),
@@ -63,42 +64,49 @@ pub(super) fn slack(notice: &Notice) -> Payload {
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;");
-    of_json(
-        &json!({"text": text, "mrkdwn": false, "parse": "none", "unfurl_links": false, "unfurl_media": false}),
-    )
+    json_payload(&json!({
+        "text": text,
+        "mrkdwn": false,
+        "parse": "none",
+        "unfurl_links": false,
+        "unfurl_media": false,
+    }))
+}
+
+fn escape_discord_markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if r"\*_~`|<>[]@#".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }
 
 pub(super) fn discord(notice: &Notice) -> Payload {
-    let escape = |text: &str| {
-        String::from_iter(text.chars().flat_map(|c| {
-            r"\*_~`|<>[]@#"
-                .contains(c)
-                .then_some('\\')
-                .into_iter()
-                .chain([c])
-        }))
-    };
-    let content = format!("**{}**\n{}", escape(&notice.title), escape(&notice.text));
+    let title = escape_discord_markdown(&notice.title);
+    let text = escape_discord_markdown(&notice.text);
+    let content = format!("**{title}**\n{text}");
     let content = String::from_iter(content.chars().take(DISCORD_MAX_CHARS));
-    of_json(
-        &json!({"content": content, "allowed_mentions": {"parse": []}, "flags": DISCORD_SUPPRESS_EMBEDS}),
-    )
+    json_payload(&json!({
+        "content": content,
+        "allowed_mentions": {"parse": []},
+        "flags": DISCORD_SUPPRESS_EMBEDS,
+    }))
 }
 
 pub(super) fn ntfy(notice: &Notice) -> Payload {
-    // A header is ASCII, and ntfy decodes RFC 2047.
+    // A header must be ASCII, so other titles are encoded as in RFC 2047. So is a title that ntfy
+    // would mistake for an encoded one.
     let title = if notice.title.is_ascii() && !notice.title.contains("=?") {
         notice.title.clone()
     } else {
         format!("=?UTF-8?B?{}?=", STANDARD.encode(&notice.title))
     };
-    let priority = if matches!(
-        notice.kind,
-        NoticeKind::Fired | NoticeKind::Reminder | NoticeKind::Late
-    ) {
-        "4"
-    } else {
-        "3"
+    let priority = match notice.kind {
+        NoticeKind::Fired | NoticeKind::Reminder | NoticeKind::Late => NTFY_HIGH_PRIORITY,
+        NoticeKind::Resolved | NoticeKind::Test => NTFY_DEFAULT_PRIORITY,
     };
     let headers = vec![
         ("content-type", "text/plain; charset=utf-8".into()),

@@ -1,6 +1,8 @@
+//! The routes for the alert history.
+
 use alerting::{
-    Alert,
-    history::{self, AlertFilter, AlertState},
+    Alert, AlertState,
+    history::{self, AlertFilter, RestoreOutcome},
 };
 use axum::{Json, http::StatusCode, response::Response};
 use serde::Deserialize;
@@ -20,9 +22,12 @@ pub struct AlertPath {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct FilterParams {
+    /// Only alerts in this state.
     #[param(inline)]
     state: Option<AlertState>,
+    /// Only alerts of this rule.
     rule: Option<Name>,
+    /// Only alerts about this thing.
     thing: Option<Name>,
 }
 
@@ -35,33 +40,29 @@ pub async fn list_alerts(
     Query(time): Query<TimeParams>,
     pagination: Pagination,
 ) -> Result<Response> {
-    Ok(pagination.reply(
-        history::list(
-            &access,
-            time.range(&access)?,
-            &AlertFilter { state, rule, thing },
-            &pagination.page_request()?,
-        )
-        .await?,
-    ))
+    let range = time.range(&access)?;
+    let filter = AlertFilter { state, rule, thing };
+    let page = history::list(&access, range, &filter, &pagination.page_request()?).await?;
+    Ok(pagination.reply(page))
 }
 
-/// List what is firing in all the caller's domains, domain by domain.
+/// List the firing alerts of all the caller's domains, domain by domain.
 #[utoipa::path(get, path = "/v1/alerts", params(PageParams),
     responses((status = 200, description = "A page of alerts", body = List<Alert>)))]
 pub async fn list_firing(Auth(caller): Auth<Caller>, pagination: Pagination) -> Result<Response> {
-    Ok(pagination
-        .reply(history::list_firing_in_all_domains(&caller, &pagination.page_request()?).await?))
+    let page = history::list_firing_in_all_domains(&caller, &pagination.page_request()?).await?;
+    Ok(pagination.reply(page))
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Acknowledgement {
-    /// What was found or done, in up to 1,000 characters. An alert keeps one note, which can also be added later.
+    /// What was found or done, in up to 1,000 characters. An alert keeps one note, which can also
+    /// be added later.
     note: Option<String>,
 }
 
-/// Acknowledge an alert, which ends its reminders. For responders.
+/// Acknowledge an alert, which stops its reminders. For responders.
 #[utoipa::path(post, path = "/v1/domains/{domain}/alerts/{id}/ack", params(DomainPath, AlertPath),
     request_body = Option<Acknowledgement>,
     responses((status = 200, description = "The alert, with whoever acknowledged it first", body = Alert)))]
@@ -76,9 +77,9 @@ pub async fn acknowledge_alert(
     ))
 }
 
-/// Bring back an alert from a backup, without notifying anyone. For operators.
+/// Restore an alert from a backup, without notifying anyone. For operators.
 #[utoipa::path(put, path = "/v1/domains/{domain}/alerts/{id}", params(DomainPath, AlertPath), request_body = Alert,
-    responses((status = 201, description = "It is restored"), (status = 200, description = "It is there already, and stays as it is")))]
+    responses((status = 201, description = "The alert was restored"), (status = 200, description = "The alert already exists, and is left unchanged")))]
 pub async fn restore_alert(
     Auth(access): Auth<Access<Admin>>,
     Path(path): Path<AlertPath>,
@@ -86,7 +87,8 @@ pub async fn restore_alert(
 ) -> Result<StatusCode> {
     body.set_path_property("domain", access.domain_name())?;
     body.set_path_property("id", &path.id)?;
-    Ok(crate::status(
-        history::restore(&access, &body.parse()?).await?,
-    ))
+    Ok(match history::restore(&access, &body.parse()?).await? {
+        RestoreOutcome::Restored => StatusCode::CREATED,
+        RestoreOutcome::AlreadyExists => StatusCode::OK,
+    })
 }

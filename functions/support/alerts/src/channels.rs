@@ -1,6 +1,7 @@
+//! The routes for a domain's notification channels.
+
 use alerting::{
-    OpenChannel,
-    channels::{self, Channel, ChannelKind, ChannelStatus},
+    Channel, ChannelKind, ChannelStatus, OpenChannel, channels,
     notify::{self, Notifier},
 };
 use axum::{Extension, Json, http::StatusCode, response::Response};
@@ -12,10 +13,11 @@ use web::{
     Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Path, Problem, Result,
 };
 
-use crate::{NamePath, tagged};
+use crate::named::{NamePath, put_status, reply_with_etag};
 
 web::schema_with!(NewChannel = Channel + "secret": "For a webhook: sets its signing secret, `whsec_` and 24 to 64 bytes in base64.");
 
+/// The result of a successful channel test.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Tested)]
 pub struct ChannelTestReply {
@@ -34,7 +36,7 @@ pub async fn list_channels(
 
 /// Create or replace a channel. For admins.
 ///
-/// A new webhook's reply has its signing `secret`, this once.
+/// The reply for a new webhook contains its signing `secret`, which is not shown again.
 #[utoipa::path(put, path = "/v1/domains/{domain}/channels/{name}", params(DomainPath, NamePath), request_body = NewChannel,
     responses((status = 200, description = "The replaced channel", body = ChannelStatus), (status = 201, description = "The new channel", body = ChannelStatus)))]
 pub async fn put_channel(
@@ -44,7 +46,7 @@ pub async fn put_channel(
     mut body: JsonBody,
 ) -> Result<Response> {
     body.set_path_property("name", &path.name)?;
-    // So that a reply can be edited and sent back.
+    // Ignore the read-only properties, so that a client can edit a reply and send it back.
     body.object()?
         .retain(|name, _| !["last_error", "last_error_at", "warnings"].contains(&name.as_str()));
     let secret = body.take("secret")?;
@@ -55,18 +57,20 @@ pub async fn put_channel(
             .address_policy
             .check_url(url)
             .and_then(|url| notify::guard::check_credentials(&url));
-        checked.map_err(|why| Error::invalid("url", why))?;
+        checked.map_err(|detail| Error::invalid("url", detail))?;
     }
-    let (mut status, is_new) = channels::put(&access, channel, secret, |old| {
-        if_match.check_optional_tag(old)
+    let (mut status, outcome) = channels::put(&access, channel, secret, |etag| {
+        if_match.check_optional_tag(etag)
     })
     .await?;
-    status.warnings.extend(
-        notifier
-            .mail_warning()
-            .filter(|_| status.kind == ChannelKind::Email),
-    );
-    Ok(tagged(is_new, status.etag.clone(), status))
+    if status.kind == ChannelKind::Email {
+        status.warnings.extend(notifier.mail_warning());
+    }
+    Ok(reply_with_etag(
+        put_status(outcome),
+        status.etag.clone(),
+        status,
+    ))
 }
 
 /// Read a channel, with its last error. For admins.
@@ -77,35 +81,38 @@ pub async fn get_channel(
     Path(path): Path<NamePath>,
 ) -> Result<Response> {
     let status = channels::get(&access, &path.name).await?;
-    Ok(tagged(false, status.etag.clone(), status))
+    Ok(reply_with_etag(StatusCode::OK, status.etag.clone(), status))
 }
 
 /// Delete a channel. For admins; refused while a rule names it.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/channels/{name}", params(DomainPath, NamePath),
-    responses((status = 204, description = "Gone, with what was waiting for it")))]
+    responses((status = 204, description = "The channel is deleted, and its queued notifications are dropped")))]
 pub async fn delete_channel(
     Auth(access): Auth<Access<Admin>>,
     Path(path): Path<NamePath>,
     if_match: IfMatch,
 ) -> Result<StatusCode> {
-    channels::delete(&access, &path.name, |old| if_match.check_optional_tag(old)).await?;
+    channels::delete(&access, &path.name, |etag| {
+        if_match.check_optional_tag(etag)
+    })
+    .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Send a test message now, once. For admins. If it does not arrive, the reply is a 422 with the cause.
+/// Send a test message to a channel. For admins.
+///
+/// The message is sent at once and is not retried. If it cannot be delivered, the reply is a 422
+/// with the cause.
 #[utoipa::path(post, path = "/v1/domains/{domain}/channels/{name}/test", params(DomainPath, NamePath),
-    responses((status = 200, description = "The receiver took it", body = ChannelTestReply)))]
+    responses((status = 200, description = "The receiver accepted the message", body = ChannelTestReply)))]
 pub async fn test_channel(
     Auth(access): Auth<Access<Admin>>,
     Path(path): Path<NamePath>,
     notifier: Option<Extension<Notifier>>,
 ) -> Result<Json<ChannelTestReply>> {
     let (open_channel, notice) = OpenChannel::for_test(&access, &path.name).await?;
-    if let Err(failure) = notifier
-        .unwrap_or_default()
-        .send(&open_channel, &notice, access.now())
-        .await
-    {
+    let notifier = notifier.unwrap_or_default();
+    if let Err(failure) = notifier.send(&open_channel, &notice, access.now()).await {
         if failure.is_busy {
             return Err(Error::RateLimited {
                 detail: failure.cause,

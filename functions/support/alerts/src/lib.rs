@@ -1,20 +1,15 @@
-//! The alerts function: rules, channels and the alerts that the worker raises.
+//! The alerts function: the HTTP routes for rules, channels and alerts. The worker evaluates rules
+//! and delivers notifications.
 
 mod alerts;
 mod channels;
+mod named;
 mod rules;
 
-use axum::{
-    Json,
-    http::{StatusCode, header},
-    response::{IntoResponse, Response},
-};
-use serde::{Deserialize, Serialize};
-use store::Name;
-use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-/// A [`notify::Notifier`] among a request's extensions takes the place of the default one.
+/// The function's routes. They use the [`alerting::notify::Notifier`] in a request's extensions, or
+/// the default notifier if there is none.
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(rules::list_rules))
@@ -34,22 +29,4 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(alerts::restore_alert))
         .routes(routes!(alerts::acknowledge_alert))
         .routes(routes!(alerts::list_firing))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Path)]
-struct NamePath {
-    name: Name,
-}
-
-fn status(is_new: bool) -> StatusCode {
-    if is_new {
-        StatusCode::CREATED
-    } else {
-        StatusCode::OK
-    }
-}
-
-fn tagged(is_new: bool, etag: String, body: impl Serialize) -> Response {
-    (status(is_new), [(header::ETAG, etag)], Json(body)).into_response()
 }

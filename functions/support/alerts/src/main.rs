@@ -1,3 +1,5 @@
+//! Runs the alerts function on AWS Lambda.
+
 use alerting::notify;
 
 #[tokio::main(flavor = "current_thread")]

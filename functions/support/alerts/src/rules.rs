@@ -1,3 +1,5 @@
+//! The routes for a domain's alert rules.
+
 use alerting::{Rule, rules};
 use axum::{http::StatusCode, response::Response};
 use serde::Serialize;
@@ -5,8 +7,9 @@ use shared::access::{Access, Edit, View};
 use utoipa::ToSchema;
 use web::{Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Path, Result};
 
-use crate::{NamePath, tagged};
+use crate::named::{NamePath, put_status, reply_with_etag};
 
+/// The rule as it was stored, with any warnings about it.
 #[derive(Serialize, ToSchema)]
 struct SetRule {
     #[serde(flatten)]
@@ -27,7 +30,8 @@ pub async fn list_rules(
 
 /// Create or replace a rule. For editors.
 ///
-/// Changing what it holds to be wrong ends its alerts, and new ones fire where the new condition holds.
+/// Changing the condition resolves the rule's open alerts. New alerts fire where the new condition
+/// holds.
 #[utoipa::path(put, path = "/v1/domains/{domain}/rules/{name}", params(DomainPath, NamePath), request_body = Rule,
     responses((status = 200, description = "The replaced rule", body = SetRule), (status = 201, description = "The new rule", body = SetRule)))]
 pub async fn put_rule(
@@ -37,14 +41,19 @@ pub async fn put_rule(
     mut body: JsonBody,
 ) -> Result<Response> {
     body.set_path_property("name", &path.name)?;
+    // Ignore this read-only property, so that a client can edit a reply and send it back.
     body.object()?.remove("warnings");
     let rule: Rule = body.parse()?;
-    let is_new = rules::put(&access, &rule, |old| if_match.check_optional_tag(old)).await?;
+    let outcome = rules::put(&access, &rule, |etag| if_match.check_optional_tag(etag)).await?;
     let unknown = rules::unknown_things(&access, &rule).await?.into_iter();
     let warnings = unknown
         .map(|name| format!("no thing is named `{name}`; the rule covers it once it exists"))
         .collect();
-    Ok(tagged(is_new, rule.etag(), SetRule { rule, warnings }))
+    Ok(reply_with_etag(
+        put_status(outcome),
+        rule.etag(),
+        SetRule { rule, warnings },
+    ))
 }
 
 /// Read a rule.
@@ -55,17 +64,20 @@ pub async fn get_rule(
     Path(path): Path<NamePath>,
 ) -> Result<Response> {
     let rule = rules::get(&access, &path.name).await?;
-    Ok(tagged(false, rule.etag(), rule))
+    Ok(reply_with_etag(StatusCode::OK, rule.etag(), rule))
 }
 
-/// Delete a rule. Its alerts end, and stay in the history. For editors.
+/// Delete a rule. Its open alerts are closed, and stay in the history. For editors.
 #[utoipa::path(delete, path = "/v1/domains/{domain}/rules/{name}", params(DomainPath, NamePath),
-    responses((status = 202, description = "Gone; the worker ends its alerts")))]
+    responses((status = 202, description = "The rule is deleted. Its alerts are closed in the background")))]
 pub async fn delete_rule(
     Auth(access): Auth<Access<Edit>>,
     Path(path): Path<NamePath>,
     if_match: IfMatch,
 ) -> Result<StatusCode> {
-    rules::delete(&access, &path.name, |old| if_match.check_optional_tag(old)).await?;
+    rules::delete(&access, &path.name, |etag| {
+        if_match.check_optional_tag(etag)
+    })
+    .await?;
     Ok(StatusCode::ACCEPTED)
 }

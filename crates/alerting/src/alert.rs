@@ -1,0 +1,148 @@
+//! An alert, and the records in which it is stored.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use shared::{access::Caller, models::Thing};
+use store::{
+    Name, Result, Stored, Write,
+    records::{DomainRecords, HISTORY_TTL, Versioned},
+};
+use utoipa::ToSchema;
+
+pub(crate) const ALERT_PREFIX: &str = "alert#";
+pub(crate) const FIRING_PREFIX: &str = "firing#";
+
+/// Whether an alert is still firing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum AlertState {
+    Firing,
+    Resolved,
+}
+
+/// Why an alert was closed before its readings returned to normal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = AlertReason)]
+pub enum CloseReason {
+    RuleChanged,
+    RuleDeleted,
+    NotCovered,
+    ThingDisabled,
+    ThingDeleted,
+    DomainSuspended,
+}
+
+/// One period in which a rule fired for a thing.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Alert {
+    pub id: Name,
+    pub domain: Name,
+    pub rule: Name,
+    pub thing: Name,
+    pub state: AlertState,
+    /// The rule's condition when the alert fired, such as `temp above 8`.
+    pub condition: String,
+    pub field: Option<String>,
+    /// The time of the first value that met the condition, or of the last reading before a silence.
+    #[schema(value_type = String, format = DateTime)]
+    pub since: Timestamp,
+    /// When the condition had held long enough for the alert to fire.
+    #[schema(value_type = String, format = DateTime)]
+    pub fired_at: Timestamp,
+    /// The value when the alert fired. Null for a silence rule.
+    #[serde(default)]
+    pub value: Value,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub resolved_at: Option<Timestamp>,
+    pub reason: Option<CloseReason>,
+    /// Who acknowledged the alert: a username, or `key:ID`. Keys below `admin` see `(user)` in
+    /// place of a username.
+    pub acked_by: Option<String>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub acked_at: Option<Timestamp>,
+    /// What a responder wrote when acknowledging the alert.
+    pub note: Option<String>,
+    /// Who wrote the note: a username, or `key:ID`.
+    pub note_by: Option<String>,
+    /// Whether the alert was already over when its readings arrived.
+    #[serde(default)]
+    pub late: bool,
+}
+
+/// The body of an `alert#ID` or `firing#ID` record.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StoredAlert {
+    pub alert: Alert,
+    pub thing_id: String,
+    /// The previous alert of the same rule and thing.
+    pub previous: Option<Name>,
+    /// The channels that were notified of the alert, and so must be notified of its end.
+    #[serde(rename = "told")]
+    pub notified_channels: BTreeSet<Name>,
+    #[serde(rename = "told_at")]
+    pub notified_at: Timestamp,
+    pub reminders: u32,
+    /// When the alert ended by the readings' timestamps. This differs from `resolved_at` if the
+    /// sender's clock is slow.
+    pub ended: Option<Timestamp>,
+}
+
+impl Alert {
+    /// Replaces usernames with `(user)`, unless the caller may see them.
+    pub(crate) fn hide_usernames_from(&mut self, caller: &Caller) {
+        for actor in [&mut self.acked_by, &mut self.note_by]
+            .into_iter()
+            .flatten()
+        {
+            if !caller.can_see_usernames() && !actor.starts_with("key:") {
+                *actor = "(user)".into();
+            }
+        }
+    }
+}
+
+pub(crate) fn sort_key(id: &str) -> String {
+    format!("{ALERT_PREFIX}{id}")
+}
+
+/// The prefix of the index entries of a thing's alerts. The alert's id follows it.
+pub(crate) fn index_prefix(thing: &str) -> String {
+    format!("raised#{thing}#")
+}
+
+impl StoredAlert {
+    /// Whether the alert is about this thing, and not an earlier thing of the same name. A thing
+    /// whose item another tool has overwritten has no id, and counts as the same thing.
+    pub fn belongs_to(&self, thing: &Stored<Thing>) -> bool {
+        thing.id().is_empty() || thing.id() == self.thing_id
+    }
+
+    /// The writes that store the alert in `record`, and update its firing copy and its index entry.
+    /// A resolved alert gets a TTL.
+    pub fn save_writes(
+        &self,
+        records: &DomainRecords,
+        record: &Versioned<Self>,
+    ) -> Result<Vec<Write>> {
+        let Alert {
+            id, thing, state, ..
+        } = &self.alert;
+        let firing_key = format!("{FIRING_PREFIX}{id}");
+        let index_key = format!("{}{id}", index_prefix(thing));
+        let ttl = (*state == AlertState::Resolved).then_some(HISTORY_TTL);
+        let firing_copy = match state {
+            AlertState::Firing => records.put(&firing_key, self, None)?,
+            AlertState::Resolved => Write::delete(records.key(&firing_key)),
+        };
+        Ok(vec![
+            record.put(self, ttl)?,
+            firing_copy,
+            records.put(&index_key, &(), ttl)?,
+        ])
+    }
+}

@@ -1,0 +1,152 @@
+//! Lists alerts, in one domain or in all the caller's domains.
+
+use series::Range;
+use shared::{
+    access::{Access, Caller, View},
+    domains,
+    models::{Domain, marks},
+};
+use store::{
+    Name, Page, PageItem, PageRequest, Query, Result,
+    records::{self, DomainRecords},
+};
+
+use super::live_things::of_live_things;
+use crate::alert::{ALERT_PREFIX, Alert, AlertState, FIRING_PREFIX, StoredAlert};
+
+const MAX_DOMAINS_PER_PAGE: usize = 1_000;
+
+/// Which alerts to list. A field that is `None` matches every alert.
+#[derive(Default)]
+pub struct AlertFilter {
+    pub state: Option<AlertState>,
+    pub rule: Option<Name>,
+    pub thing: Option<Name>,
+}
+
+impl AlertFilter {
+    fn matches(&self, alert: &Alert) -> bool {
+        self.state.is_none_or(|state| state == alert.state)
+            && self.rule.as_ref().is_none_or(|rule| *rule == alert.rule)
+            && self
+                .thing
+                .as_ref()
+                .is_none_or(|thing| *thing == alert.thing)
+    }
+}
+
+/// Lists the alerts that fired in `range`, newest first.
+pub async fn list(
+    access: &Access<View>,
+    range: Range,
+    filter: &AlertFilter,
+    request: &PageRequest,
+) -> Result<Page<Alert>> {
+    read_page(access.caller(), &access.records(), range, filter, request).await
+}
+
+async fn read_page(
+    caller: &Caller,
+    records: &DomainRecords,
+    range: Range,
+    filter: &AlertFilter,
+    request: &PageRequest,
+) -> Result<Page<Alert>> {
+    let prefix = match filter.state {
+        Some(AlertState::Firing) => FIRING_PREFIX,
+        _ => ALERT_PREFIX,
+    };
+    let query = Query {
+        backward: true,
+        ..records.query(records::time_range_keys(prefix, range))
+    };
+    let mut paginator = records.paginator(query, request)?;
+    while let Some(mut found) = records.read_page::<_, StoredAlert>(&mut paginator).await? {
+        found.retain(|listed| filter.matches(&listed.item.alert));
+        paginator.extend(of_live_things(records, found).await?);
+    }
+    let mut page = paginator.finish();
+    for listed in &mut page.items {
+        listed.item.hide_usernames_from(caller);
+    }
+    Ok(page)
+}
+
+/// A position in the list of all domains' alerts. Its text is `FINISHED` between two domains, and
+/// `FINISHED/DOMAIN/POSITION` within a domain.
+struct Cursor {
+    /// The last domain that has been listed completely. Empty at the start.
+    finished_domain: String,
+    /// The domain that has been listed in part, and the position in it.
+    partial: Option<(String, String)>,
+}
+
+impl Cursor {
+    fn parse(text: Option<&str>) -> Self {
+        let mut parts = text.unwrap_or_default().splitn(3, '/').map(str::to_owned);
+        Self {
+            finished_domain: parts.next().unwrap_or_default(),
+            partial: parts.next().zip(parts.next()),
+        }
+    }
+
+    fn position_in(&self, domain: &str) -> Option<String> {
+        let (partial_domain, position) = self.partial.as_ref()?;
+        (partial_domain == domain).then(|| position.clone())
+    }
+
+    fn text_at(&self, domain: &str, position: &str) -> String {
+        format!("{}/{domain}/{position}", self.finished_domain)
+    }
+}
+
+/// Lists the firing alerts of all the caller's domains, domain by domain.
+pub async fn list_firing_in_all_domains(
+    caller: &Caller,
+    request: &PageRequest,
+) -> Result<Page<Alert>> {
+    let mut cursor = Cursor::parse(request.after.as_deref());
+    let domains_request = PageRequest {
+        limit: MAX_DOMAINS_PER_PAGE,
+        after: Some(cursor.finished_domain.clone()).filter(|name| !name.is_empty()),
+    };
+    let domains = domains::list(caller, &domains_request).await?;
+    let filter = AlertFilter {
+        state: Some(AlertState::Firing),
+        ..AlertFilter::default()
+    };
+    let mut items = Vec::new();
+    let mut next = domains.next;
+    for listed_domain in domains.items {
+        let name = listed_domain.position;
+        let domain = listed_domain.item;
+        let is_budget_spent =
+            caller.store().is_budget_spent() && !cursor.finished_domain.is_empty();
+        if items.len() >= request.limit || is_budget_spent {
+            next = Some(cursor.finished_domain);
+            break;
+        }
+        if marks::may_have_rules(&domain) {
+            let records = Domain::records(caller.store(), &domain);
+            let request = PageRequest {
+                limit: request.limit - items.len(),
+                after: cursor.position_in(&name),
+            };
+            let page = read_page(caller, &records, Range::ALL, &filter, &request).await?;
+            items.extend(page.items.into_iter().map(|listed| PageItem {
+                position: cursor.text_at(&name, &listed.position),
+                item: listed.item,
+            }));
+            if let Some(position) = page.next {
+                next = Some(cursor.text_at(&name, &position));
+                break;
+            }
+        }
+        cursor.finished_domain = name;
+    }
+    Ok(Page {
+        items,
+        next,
+        unreadable: 0,
+    })
+}

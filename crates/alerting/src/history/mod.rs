@@ -1,0 +1,13 @@
+//! The alert history: listing, acknowledging, restoring and purging alerts.
+
+mod acknowledge;
+mod list;
+mod live_things;
+pub(crate) mod purge;
+mod restore;
+
+pub use self::{
+    acknowledge::acknowledge,
+    list::{AlertFilter, list, list_firing_in_all_domains},
+    restore::{RestoreOutcome, restore},
+};

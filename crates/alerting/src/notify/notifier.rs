@@ -1,0 +1,77 @@
+//! Sends a notice in the format and over the protocol that its channel needs.
+
+use jiff::Timestamp;
+use runtime::aws::{SecretSetting, env_var};
+
+use super::{
+    blocking::run_blocking,
+    error::SendError,
+    guard::AddressPolicy,
+    http::{self, Service},
+    mail::{self, Mailer},
+    payload,
+};
+use crate::{
+    notice::Notice,
+    open_channel::{Destination, OpenChannel},
+};
+
+/// Sends notices. The default notifier connects only to public addresses, and sends no mail.
+#[derive(Clone, Default)]
+pub struct Notifier {
+    pub address_policy: AddressPolicy,
+    pub mailer: Option<Mailer>,
+}
+
+impl Notifier {
+    /// Configures the notifier of a Lambda function. An invalid mail setting shows up as an error
+    /// on each mail channel, and affects nothing else.
+    pub fn from_env() -> Self {
+        let from = env_var("THINGSTEAD_MAIL_FROM").unwrap_or_default();
+        let mailer = SecretSetting::from_env("THINGSTEAD_SMTP_URL", env_var).and_then(|url| {
+            Mailer::with_secret(url, &from)
+                .inspect_err(|cause| tracing::error!(cause, "no mail can be sent"))
+                .ok()
+        });
+        Self {
+            address_policy: AddressPolicy::PublicOnly,
+            mailer,
+        }
+    }
+
+    /// Makes one attempt to send the notice.
+    pub async fn send(
+        &self,
+        open_channel: &OpenChannel,
+        notice: &Notice,
+        now: Timestamp,
+    ) -> Result<(), SendError> {
+        let (service, url, payload) = match &open_channel.destination {
+            Destination::Webhook { url, key } => {
+                (Service::Other, url, payload::webhook(notice, key, now))
+            }
+            Destination::Slack(url) => (Service::Slack, url, payload::slack(notice)),
+            Destination::Discord(url) => (Service::Discord, url, payload::discord(notice)),
+            Destination::Ntfy(url) => (Service::Other, url, payload::ntfy(notice)),
+            Destination::Email(addresses) => {
+                let mailer = self
+                    .mailer
+                    .as_ref()
+                    .ok_or_else(|| SendError::new(mail::NOT_CONFIGURED))?;
+                return mailer
+                    .send(addresses, notice, &open_channel.mail_leases())
+                    .await;
+            }
+        };
+        let url = url.clone();
+        let address_policy = self.address_policy;
+        run_blocking(move || http::post(service, &url, &payload, address_policy)).await
+    }
+
+    /// The warning for an admin who sets a mail channel while the installation cannot send mail.
+    pub fn mail_warning(&self) -> Option<String> {
+        self.mailer
+            .is_none()
+            .then(|| mail::NOT_CONFIGURED.to_owned())
+    }
+}
