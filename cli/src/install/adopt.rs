@@ -11,20 +11,22 @@ use shared::{
 use store::{Condition, Key, Query, Result, Store, Write, schema::Table};
 use telemetry::time_index;
 
-use super::{PartitionMove, TableScan, retry_while_unavailable};
+use super::{
+    table_scan::{PartitionMove, TableScan},
+    wait::{next_page, retry_while_unavailable},
+};
 
 impl TableScan {
     /// Returns how many rows were not moved, because the thing has another at their time.
     pub async fn adopt(&self, system: &System, answers: &InitAnswers) -> Result<u64> {
         let store = system.store();
         let domains = self.domains.iter().map(|domain| Domain::key(domain));
-        for key in Vec::from_iter(
-            domains.chain(
-                self.things
-                    .iter()
-                    .map(|(domain, thing)| Thing::key(domain, thing)),
-            ),
-        ) {
+        let things = self
+            .things
+            .iter()
+            .map(|(domain, thing)| Thing::key(domain, thing));
+        let missing_keys: Vec<Key> = domains.chain(things).collect();
+        for key in missing_keys {
             // Only the key, as if made by hand: memberships that are already there go by name.
             retry_while_unavailable(|| {
                 store.write(Write::put(key.table, key.to_item()).when(Condition::Missing("domain")))
@@ -36,9 +38,8 @@ impl TableScan {
             left += one.execute(store).await?;
         }
         let registered = self.things.iter().map(|(domain, _)| domain);
-        for domain in
-            BTreeSet::from_iter(registered.chain(self.moves.iter().map(|one| &one.domain)))
-        {
+        let moved = self.moves.iter().map(|one| &one.domain);
+        for domain in BTreeSet::from_iter(registered.chain(moved)) {
             retry_while_unavailable(|| time_index::restart_backfill(store, domain)).await?;
         }
         self.adopt_keys(system, answers).await?;
@@ -52,11 +53,10 @@ impl PartitionMove {
     /// A row is deleted only once its copy is there, so an interruption loses nothing.
     async fn execute(&self, store: &Store) -> Result<u64> {
         let target = PartitionKey::new(&self.domain, &self.thing);
-        let mut query = Query::new(Table::Metrics, &self.key);
+        let mut pages = store.query_pages(Query::new(Table::Metrics, &self.key));
         let mut left = 0;
-        loop {
-            let page = retry_while_unavailable(|| store.query(&query)).await?;
-            for mut item in page.items {
+        while let Some(items) = next_page(&mut pages).await? {
+            for mut item in items {
                 let from = Key::from_item(Table::Metrics, &item);
                 let to = target.row_key(&from.sort);
                 item.extend(to.to_item());
@@ -70,10 +70,7 @@ impl PartitionMove {
                     left += 1;
                 }
             }
-            query.after = page.next;
-            if query.after.is_none() {
-                return Ok(left);
-            }
         }
+        Ok(left)
     }
 }

@@ -9,7 +9,7 @@ use shared::access::System;
 use store::{Key, Result, Write, schema::Table, time_key::parse_sort_key};
 use telemetry::foreign::KeySamples;
 
-use super::{TablePlan, TableScan};
+use super::{table_scan::TableScan, tables::TablePlan};
 
 /// The item that exists once the scan is done. No token has such an id.
 fn marker() -> Key {

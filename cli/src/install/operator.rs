@@ -6,14 +6,15 @@
 use shared::{
     access::System,
     models::{Secret, TokenHolder, User},
+    users,
 };
-use signin::tokens::TokenManager;
+use signin::tokens::{NewToken, TokenManager};
 use store::{
     Error, Key, Name, PageRequest, Result, Store, Stored, Username, Write, entity, get_text,
     schema::Table, text,
 };
 
-use crate::install;
+use super::{tables::TablePlan, wait::retry_while_unavailable};
 
 const DEFAULT_NAME: &str = "admin";
 const TOKEN_NAME: &str = "admin-token";
@@ -40,6 +41,62 @@ pub async fn is_ordinary_user(system: &System, username: &Username) -> Result<bo
     Ok(user.is_some_and(|user| !user.value.operator || !user.is_live()))
 }
 
+/// What [`issue_operator_token`] would change, besides issuing a token.
+pub async fn describe_operator_change(
+    system: &System,
+    plan: &TablePlan,
+    username: &Username,
+) -> Result<Option<String>> {
+    let key = User::key(username);
+    let user = if plan.creates(Table::Users) {
+        None
+    } else {
+        retry_while_unavailable(|| entity::find::<User>(system.store(), &key)).await?
+    };
+    Ok(match user {
+        None => Some(format!("create the operator `{username}`")),
+        Some(user) => {
+            (!user.value.operator).then(|| format!("make the user `{username}` an operator"))
+        }
+    })
+}
+
+/// Makes sure that `username` is an operator, and issues a token for them.
+pub async fn issue_operator_token(
+    system: &System,
+    username: &Username,
+    token_name: &str,
+) -> Result<String> {
+    let store = system.store();
+    let key = User::key(username);
+    let user = match entity::find::<User>(store, &key).await? {
+        None => {
+            let operator = User {
+                operator: true,
+                ..User::new(username.clone())
+            };
+            users::insert(store, operator).await?
+        }
+        Some(user) if !user.is_live() => return Err(user.conflict_error(username)),
+        Some(user) if user.value.operator => user,
+        Some(_) => {
+            let promote = |old: &Stored<User>| {
+                Ok(User {
+                    operator: true,
+                    ..old.value.clone()
+                })
+            };
+            entity::update(store, &key, promote, |_, _| Ok(Vec::new())).await?
+        }
+    };
+    let ring = TokenManager::new(store, TokenHolder::user(&user), Secret::for_user());
+    let new_token = NewToken {
+        name: Some(token_name.to_owned()),
+        expires_in: None,
+    };
+    Ok(ring.issue(new_token).await?.token)
+}
+
 /// Revokes the data folder's token, and issues one to the `named` user or else to the last holder.
 pub async fn renew_local_token(system: &System, named: Option<&Username>) -> Result<TokenRenewal> {
     let store = system.store();
@@ -59,7 +116,7 @@ pub async fn renew_local_token(system: &System, named: Option<&Username>) -> Res
     let mut record = key.to_item();
     record.insert(HOLDER.into(), text(&username));
     store.write(Write::put(Table::Tokens, record)).await?;
-    let token = install::issue_operator_token(system, &username, TOKEN_NAME).await?;
+    let token = issue_operator_token(system, &username, TOKEN_NAME).await?;
     Ok(TokenRenewal::Issued { username, token })
 }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use series::Zone;
 use shared::{
     access::System,
-    jobs::{self},
+    jobs,
     models::{Domain, Retention, Thing},
     retention::EffectiveRetention,
     tasks::RestampThing,
@@ -17,7 +17,7 @@ use store::{
     time_key::KeyTime,
 };
 
-use super::retry_while_unavailable;
+use super::wait::retry_while_unavailable;
 
 type ThingName = (Name, Name);
 

@@ -9,7 +9,7 @@ use shared::{
 };
 use store::{Entity, Error, Item, Key, Name, Result, Store, Stored, entity, schema::Table};
 
-use super::retry_while_unavailable;
+use super::wait::retry_while_unavailable;
 
 /// An attribute that has one of our names, and counts only once it is confirmed.
 #[derive(Debug, Clone)]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use series::{Zone, quote};
 use shared::{
     access::System,
@@ -13,9 +14,11 @@ use store::{Item, Key, Name, ReadConsistency, Result, Stored, Username, schema::
 use telemetry::foreign::KeySamples;
 
 use super::{
-    AttributeReview, TablePlan, foreign_keys::ForeignPartition, retentions::ForeignRetentions,
-    retry_while_unavailable,
+    foreign_partition::ForeignPartition, retentions::ForeignRetentions, review::AttributeReview,
+    tables::TablePlan, wait::retry_while_unavailable,
 };
+
+const SCAN_PAGE_ITEMS: usize = 2_000;
 
 /// Rows that are said to be one thing's, under a key that is another registered thing's own.
 #[derive(Debug, Clone)]
@@ -77,10 +80,8 @@ impl TableScan {
         samples: Option<BTreeMap<String, KeySamples>>,
     ) -> Result<Self> {
         let scans_rows = with_readings && samples.is_none();
-        let lacks_own_tables = [Table::Domains, Table::Things, Table::Tokens, Table::Records];
-        let lacks_own_tables = lacks_own_tables
-            .into_iter()
-            .any(|table| plan.creates(table));
+        let own_tables = [Table::Domains, Table::Things, Table::Tokens, Table::Records];
+        let lacks_own_tables = own_tables.into_iter().any(|table| plan.creates(table));
         let mut survey = Self {
             lacks_own_tables,
             ..Self::default()
@@ -103,41 +104,18 @@ impl TableScan {
             Table::Things,
             Table::Metrics,
         ] {
-            let mut after = None;
-            let mut is_done = plan.creates(table) || (table == Table::Metrics && !scans_rows);
-            while !is_done {
-                let page =
-                    retry_while_unavailable(|| system.store().scan(table, after.clone(), 2_000))
-                        .await?;
-                for item in &page.items {
-                    survey.inspect_item(&mut seen, table, item);
-                    survey.retentions.inspect_item(table, item, started);
-                }
-                is_done = page.next.is_none();
-                after = page.next;
+            let is_skipped = plan.creates(table) || (table == Table::Metrics && !scans_rows);
+            if !is_skipped {
+                survey.scan_table(system, &mut seen, table, started).await?;
             }
         }
         if with_readings {
             survey.domains = &seen.named_domains - &seen.domains;
             seen.domains.extend(survey.domains.clone());
         }
-        // Keys with one dot first: the domains that they reveal can make others ambiguous.
-        let mut keys = Vec::from_iter(seen.series.keys().cloned());
-        keys.sort_by_key(|key| key.matches('.').count());
-        for key in &keys {
-            let claimant = survey.claimant(system, &seen, key).await?;
-            survey.assign_partition(&mut seen, key, assigned.get(key), claimant);
-            let samples = &seen.series[key];
-            if let Some(example) = samples.key_without_time() {
-                survey.findings.push(format!(
-                    "{} rows of {} have a sort key that cannot be read as a time, such as {}; backups keep them, and \
-                     reads skip them with a warning",
-                    samples.without_time,
-                    quote(key),
-                    quote(example)
-                ));
-            }
-        }
+        survey
+            .assign_partitions(system, &mut seen, assigned)
+            .await?;
         survey
             .findings
             .extend(survey.retentions.findings(with_readings));
@@ -155,6 +133,57 @@ impl TableScan {
             .roles
             .retain(|domain, _| !seen.deleted_domains.contains(domain));
         Ok(survey)
+    }
+
+    async fn scan_table(
+        &mut self,
+        system: &System,
+        seen: &mut Seen,
+        table: Table,
+        started: Timestamp,
+    ) -> Result<()> {
+        let mut after = None;
+        loop {
+            let page = retry_while_unavailable(|| {
+                system.store().scan(table, after.clone(), SCAN_PAGE_ITEMS)
+            })
+            .await?;
+            for item in &page.items {
+                self.inspect_item(seen, table, item);
+                self.retentions.inspect_item(table, item, started);
+            }
+            after = page.next;
+            if after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Decides which thing owns each partition of the metrics table.
+    async fn assign_partitions(
+        &mut self,
+        system: &System,
+        seen: &mut Seen,
+        assigned: &BTreeMap<String, Name>,
+    ) -> Result<()> {
+        // Keys with one dot first: the domains that they reveal can make others ambiguous.
+        let mut keys = Vec::from_iter(seen.series.keys().cloned());
+        keys.sort_by_key(|key| key.matches('.').count());
+        for key in &keys {
+            let claimant = self.claimant(system, seen, key).await?;
+            self.assign_partition(seen, key, assigned.get(key), claimant);
+            let samples = &seen.series[key];
+            if let Some(example) = samples.key_without_time() {
+                self.findings.push(format!(
+                    "{} rows of {} have a sort key that cannot be read as a time, such as {}; backups keep them, and \
+                     reads skip them with a warning",
+                    samples.without_time,
+                    quote(key),
+                    quote(example)
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// The domains in which no member is admin, once role words are read by `answers`.

@@ -6,7 +6,7 @@ use aws_sdk_dynamodb::{
     error::{BuildError, ProvideErrorMetadata},
     types::{
         AttributeDefinition, BillingMode, CreateGlobalSecondaryIndexAction, GlobalSecondaryIndex,
-        GlobalSecondaryIndexDescription, GlobalSecondaryIndexUpdate, IndexStatus, KeySchemaElement,
+        GlobalSecondaryIndexUpdate, IndexStatus, KeySchemaElement,
         KeyType, Projection, ProjectionType, ProvisionedThroughput, ScalarAttributeType,
         StreamSpecification, StreamViewType, TableDescription, TableStatus,
         TimeToLiveSpecification, TimeToLiveStatus,
@@ -128,6 +128,22 @@ fn new_images() -> Result<StreamSpecification, BuildError> {
         .build()
 }
 
+/// Whether `schema`, of the table or of one of its indexes, has exactly these keys, and all are strings.
+fn has_keys(table: &TableDescription, schema: &[KeySchemaElement], keys: KeySchema) -> bool {
+    let is_string = |key| {
+        let defined = table
+            .attribute_definitions()
+            .iter()
+            .find(|defined| defined.attribute_name() == key);
+        defined.is_some_and(|defined| defined.attribute_type == ScalarAttributeType::S)
+    };
+    key_schema(keys).is_ok_and(|wanted| wanted == schema) && keys.names().all(is_string)
+}
+
+fn listed(keys: KeySchema) -> String {
+    keys.names().collect::<Vec<_>>().join("` and `")
+}
+
 impl TablePlan {
     pub async fn read(system: &System) -> Result<Self> {
         let store = system.store();
@@ -168,7 +184,9 @@ impl TablePlan {
                 }));
         }
         plan.is_stack_owned = stack.is_some();
-        if let (Some(stack), Some(step)) = (stack, plan.changes.first()) {
+        if let Some(stack) = stack
+            && let Some(step) = plan.changes.first()
+        {
             plan.conflicts.push(format!(
                 "the stack `{stack}` owns these tables, so it is the one to {step}: deploy the current template. \
                  If that stack is gone, remove the tag `{STACK_TAG}` from the tables"
@@ -186,18 +204,7 @@ impl TablePlan {
         let spec = table.spec();
         let name = store.table_name(table);
         let mut additions = Vec::new();
-        let has_keys = |schema: &[KeySchemaElement], keys: KeySchema| {
-            let is_text = |key| {
-                let defined = found
-                    .attribute_definitions()
-                    .iter()
-                    .find(|defined| defined.attribute_name() == key);
-                defined.is_some_and(|defined| defined.attribute_type == ScalarAttributeType::S)
-            };
-            key_schema(keys).is_ok_and(|wanted| wanted == schema) && keys.names().all(is_text)
-        };
-        let listed = |keys: KeySchema| keys.names().collect::<Vec<_>>().join("` and `");
-        if !has_keys(found.key_schema(), spec.keys) {
+        if !has_keys(found, found.key_schema(), spec.keys) {
             self.conflicts.push(format!(
                 "the keys of {name} must be `{}`, as strings; use another prefix",
                 listed(spec.keys)
@@ -211,84 +218,88 @@ impl TablePlan {
             return Ok(additions);
         }
         if let Some(index) = spec.index {
-            // A user's memberships are read from this index as a whole, and only for their keys.
-            let is_for_usernames = table == Table::Memberships;
-            let is_usable = |found: &GlobalSecondaryIndexDescription| {
-                let is_hash_only = has_keys(
-                    found.key_schema(),
-                    KeySchema {
-                        sort: None,
-                        ..index.keys
-                    },
-                );
-                has_keys(found.key_schema(), index.keys) || (is_for_usernames && is_hash_only)
-            };
-            let lacks_attributes = |found: &GlobalSecondaryIndexDescription| {
-                let projected = found.projection().and_then(Projection::projection_type);
-                !is_for_usernames && !index.keys_only && projected != Some(&ProjectionType::All)
-            };
-            match found.global_secondary_indexes().iter().find(|found| found.index_name() == Some(index.name)) {
-                None => additions.push(Addition::Index(index)),
-                Some(GlobalSecondaryIndexDescription {
-                    index_status: Some(status @ (IndexStatus::Creating | IndexStatus::Deleting)),
-                    ..
-                }) => self.conflicts.push(format!(
-                    "the index {} of {name} is {status}; wait until that has ended, and run this again",
-                    index.name
-                )),
-                Some(found) if lacks_attributes(found) => self.conflicts.push(format!(
-                    "the index {} of {name} must project all attributes; delete it, and it will be made anew",
-                    index.name
-                )),
-                Some(found) if is_usable(found) => {}
-                Some(_) => self.conflicts.push(format!(
-                    "the keys of the index {} of {name} must be `{}`; delete it, and it will be made anew",
-                    index.name,
-                    listed(index.keys)
-                )),
-            }
+            additions.extend(self.compare_index(table, &name, index, found));
         }
         if spec.stream {
-            match found
-                .stream_specification()
-                .filter(|stream| stream.stream_enabled)
-                .and_then(|on| on.stream_view_type())
-            {
-                None => additions.push(Addition::Stream),
-                Some(StreamViewType::NewImage | StreamViewType::NewAndOldImages) => {}
-                Some(_) => self.conflicts.push(format!(
-                    "the stream of {name} has no new images; turn it off first"
-                )),
-            }
+            additions.extend(self.compare_stream(&name, found));
         }
         if spec.ttl {
-            let ttl = store
-                .begin_call()?
-                .describe_time_to_live()
-                .table_name(&name)
-                .send()
-                .await?
-                .time_to_live_description;
-            let is_on = |status: &TimeToLiveStatus| {
-                matches!(
-                    status,
-                    TimeToLiveStatus::Enabled | TimeToLiveStatus::Enabling
-                )
-            };
-            let status = ttl.as_ref().and_then(|ttl| ttl.time_to_live_status());
-            let is_disabling = status == Some(&TimeToLiveStatus::Disabling);
-            match ttl.filter(|ttl| ttl.time_to_live_status().is_some_and(is_on)).and_then(|ttl| ttl.attribute_name) {
-                None if is_disabling => {
-                    self.conflicts.push(format!("the TTL of {name} is still being turned off; {TTL_ADVICE}"));
-                }
-                None => additions.push(Addition::Ttl),
-                Some(attribute) if attribute == EXPIRES => {}
-                Some(other) => self.conflicts.push(format!(
-                    "the TTL of {name} is on `{other}`, and a table has only one; turn it off, and use `retention` instead"
-                )),
-            }
+            additions.extend(self.compare_ttl(store, &name).await?);
         }
         Ok(additions)
+    }
+
+    fn compare_index(
+        &mut self,
+        table: Table,
+        name: &str,
+        index: IndexSpec,
+        description: &TableDescription,
+    ) -> Option<Addition> {
+        let indexes = description.global_secondary_indexes();
+        let Some(found) = indexes
+            .iter()
+            .find(|found| found.index_name() == Some(index.name))
+        else {
+            return Some(Addition::Index(index));
+        };
+        // The memberships index needs neither a sort key nor attributes: all of a user's entries are read at once,
+        // and only their keys are used.
+        let is_for_usernames = table == Table::Memberships;
+        let hash_only = KeySchema {
+            sort: None,
+            ..index.keys
+        };
+        let has_usable_keys = has_keys(description, found.key_schema(), index.keys)
+            || (is_for_usernames && has_keys(description, found.key_schema(), hash_only));
+        let projected = found.projection().and_then(Projection::projection_type);
+        let lacks_attributes =
+            !is_for_usernames && !index.keys_only && projected != Some(&ProjectionType::All);
+
+        if let Some(status @ (IndexStatus::Creating | IndexStatus::Deleting)) = found.index_status()
+        {
+            self.conflicts.push(format!(
+                "the index {} of {name} is {status}; wait until that has ended, and run this again",
+                index.name
+            ));
+        } else if lacks_attributes {
+            self.conflicts.push(format!("the index {} of {name} must project all attributes; delete it, and it will be made anew", index.name));
+        } else if !has_usable_keys {
+            self.conflicts.push(format!("the keys of the index {} of {name} must be `{}`; delete it, and it will be made anew", index.name, listed(index.keys)));
+        }
+        None
+    }
+
+    fn compare_stream(&mut self, name: &str, found: &TableDescription) -> Option<Addition> {
+        let stream = found
+            .stream_specification()
+            .filter(|stream| stream.stream_enabled);
+        match stream.and_then(|stream| stream.stream_view_type()) {
+            None => return Some(Addition::Stream),
+            Some(StreamViewType::NewImage | StreamViewType::NewAndOldImages) => {}
+            Some(_) => self.conflicts.push(format!(
+                "the stream of {name} has no new images; turn it off first"
+            )),
+        }
+        None
+    }
+
+    async fn compare_ttl(&mut self, store: &Store, name: &str) -> Result<Option<Addition>> {
+        let request = store.begin_call()?.describe_time_to_live().table_name(name);
+        let ttl = request.send().await?.time_to_live_description;
+        let status = ttl.as_ref().and_then(|ttl| ttl.time_to_live_status());
+        let is_on = matches!(
+            status,
+            Some(TimeToLiveStatus::Enabled | TimeToLiveStatus::Enabling)
+        );
+        let is_disabling = status == Some(&TimeToLiveStatus::Disabling);
+        match ttl.filter(|_| is_on).and_then(|ttl| ttl.attribute_name) {
+None if is_disabling => self.conflicts.push(format!("the TTL of {name} is still being turned off; {TTL_ADVICE}")),
+None => return Ok(Some(Addition::Ttl)),
+Some(attribute) if attribute == EXPIRES => {}
+Some(other) => self.conflicts.push(format!("the TTL of {name} is on `{other}`, and a table has only one; turn it off, and use `retention` instead")),
+}
+        Ok(None)
     }
 
     /// Whether none of the tables exists.
@@ -307,95 +318,111 @@ impl TableChange {
     /// Returns once the table and its indexes are ready, which on AWS can take minutes.
     pub async fn apply(&self, system: &System) -> Result<()> {
         let store = system.store();
+        match self.addition {
+            Addition::Table => self.create_table(store).await?,
+            Addition::Index(index) => self.add_index(store, index).await?,
+            Addition::Stream => self.enable_stream(store).await?,
+            Addition::Ttl => self.enable_ttl(store).await?,
+        }
+        wait_until_ready(store, &self.name).await.map(drop)
+    }
+
+    async fn create_table(&self, store: &Store) -> Result<()> {
         let name = &self.name;
         let spec = self.table.spec();
-        match self.addition {
-            Addition::Table => {
-                let mut create = store
-                    .begin_call()?
-                    .create_table()
-                    .table_name(name)
-                    .billing_mode(BillingMode::PayPerRequest);
-                if let Some(index) = spec.index {
-                    let built = GlobalSecondaryIndex::builder()
-                        .index_name(index.name)
-                        .projection(projection(index));
-                    create = create.global_secondary_indexes(
-                        built
-                            .set_key_schema(Some(key_schema(index.keys)?))
-                            .build()?,
-                    );
-                }
-                create = create.set_stream_specification(spec.stream.then(new_images).transpose()?);
-                let create = create.set_attribute_definitions(Some(definitions(self.table)?));
-                create
-                    .set_key_schema(Some(key_schema(spec.keys)?))
-                    .send()
-                    .await?;
-            }
-            Addition::Index(index) => {
-                let provisioned = ready(store, name).await?.provisioned_throughput;
-                let capacity = provisioned
-                    .filter(|units| units.read_capacity_units > Some(0))
-                    .map(|units| {
-                        let capacity = ProvisionedThroughput::builder()
-                            .set_read_capacity_units(units.read_capacity_units);
-                        capacity
-                            .set_write_capacity_units(units.write_capacity_units)
-                            .build()
-                    });
-                let action = CreateGlobalSecondaryIndexAction::builder()
-                    .index_name(index.name)
+        let mut create = store
+            .begin_call()?
+            .create_table()
+            .table_name(name)
+            .billing_mode(BillingMode::PayPerRequest);
+        if let Some(index) = spec.index {
+            let built = GlobalSecondaryIndex::builder()
+                .index_name(index.name)
+                .projection(projection(index));
+            create = create.global_secondary_indexes(
+                built
                     .set_key_schema(Some(key_schema(index.keys)?))
-                    .projection(projection(index))
-                    .set_provisioned_throughput(capacity.transpose()?);
-                let update = store.begin_call()?.update_table().table_name(name);
-                (update.set_attribute_definitions(Some(definitions(self.table)?)))
-                    .global_secondary_index_updates(
-                        GlobalSecondaryIndexUpdate::builder()
-                            .create(action.build()?)
-                            .build(),
-                    )
-                    .send()
-                    .await?;
-            }
-            Addition::Stream => {
-                ready(store, name).await?;
-                store
-                    .begin_call()?
-                    .update_table()
-                    .table_name(name)
-                    .stream_specification(new_images()?)
-                    .send()
-                    .await?;
-            }
-            Addition::Ttl => {
-                let ttl = TimeToLiveSpecification::builder()
-                    .attribute_name(EXPIRES)
-                    .enabled(true)
-                    .build()?;
-                let update = store
-                    .begin_call()?
-                    .update_time_to_live()
-                    .table_name(name)
-                    .time_to_live_specification(ttl);
-                update.send().await.map_err(|error| match error.code() {
-                    // The status can read DISABLED before the hour is over.
-                    Some("ValidationException") => {
-                        let cause = error.message().unwrap_or_default();
-                        Error::Unavailable(format!(
-                            "the TTL of {name} cannot be turned on ({cause}); {TTL_ADVICE}"
-                        ))
-                    }
-                    _ => error.into(),
-                })?;
-            }
+                    .build()?,
+            );
         }
-        ready(store, name).await.map(drop)
+        create = create.set_stream_specification(spec.stream.then(new_images).transpose()?);
+        let create = create.set_attribute_definitions(Some(definitions(self.table)?));
+        create
+            .set_key_schema(Some(key_schema(spec.keys)?))
+            .send()
+            .await?;
+        Ok(())
+    }
+
+    async fn add_index(&self, store: &Store, index: IndexSpec) -> Result<()> {
+        let name = &self.name;
+        let provisioned = wait_until_ready(store, name).await?.provisioned_throughput;
+        let capacity = provisioned
+            .filter(|units| units.read_capacity_units > Some(0))
+            .map(|units| {
+                let capacity = ProvisionedThroughput::builder()
+                    .set_read_capacity_units(units.read_capacity_units);
+                capacity
+                    .set_write_capacity_units(units.write_capacity_units)
+                    .build()
+            });
+        let action = CreateGlobalSecondaryIndexAction::builder()
+            .index_name(index.name)
+            .set_key_schema(Some(key_schema(index.keys)?))
+            .projection(projection(index))
+            .set_provisioned_throughput(capacity.transpose()?);
+        let update = store.begin_call()?.update_table().table_name(name);
+        update
+            .set_attribute_definitions(Some(definitions(self.table)?))
+            .global_secondary_index_updates(
+                GlobalSecondaryIndexUpdate::builder()
+                    .create(action.build()?)
+                    .build(),
+            )
+            .send()
+            .await?;
+        Ok(())
+    }
+
+    async fn enable_stream(&self, store: &Store) -> Result<()> {
+        let name = &self.name;
+        wait_until_ready(store, name).await?;
+        store
+            .begin_call()?
+            .update_table()
+            .table_name(name)
+            .stream_specification(new_images()?)
+            .send()
+            .await?;
+        Ok(())
+    }
+
+    async fn enable_ttl(&self, store: &Store) -> Result<()> {
+        let name = &self.name;
+        let ttl = TimeToLiveSpecification::builder()
+            .attribute_name(EXPIRES)
+            .enabled(true)
+            .build()?;
+        let update = store
+            .begin_call()?
+            .update_time_to_live()
+            .table_name(name)
+            .time_to_live_specification(ttl);
+        update.send().await.map_err(|error| match error.code() {
+            // The status can read DISABLED before the hour is over.
+            Some("ValidationException") => {
+                let cause = error.message().unwrap_or_default();
+                Error::Unavailable(format!(
+                    "the TTL of {name} cannot be turned on ({cause}); {TTL_ADVICE}"
+                ))
+            }
+            _ => error.into(),
+        })?;
+        Ok(())
     }
 }
 
-async fn ready(store: &Store, name: &str) -> Result<TableDescription> {
+async fn wait_until_ready(store: &Store, name: &str) -> Result<TableDescription> {
     let is_ready = |table: &TableDescription| {
         let indexes = table.global_secondary_indexes().iter();
         table.table_status == Some(TableStatus::Active)

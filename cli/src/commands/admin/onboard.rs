@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use series::quote;
 use store::Name;
 
-use super::{Admin, thing::COLUMNS};
+use super::Admin;
 use crate::{
     client::{ApiError, Client},
     commands::import::Input,
@@ -25,6 +25,9 @@ pub const HELP: &str =
 
 Example:
   thingstead thing create --domain acme --from things.csv --keys > keys.csv";
+
+/// The columns of a printed list of things.
+pub const THING_COLUMNS: [&str; 5] = ["thing", "name", "labels", "retention", "disabled"];
 
 const NAME_COLUMNS: [&str; 6] = ["thing", "device_id", "deviceid", "device", "id", "name"];
 const SECRET_ENDINGS: [&str; 7] = [
@@ -85,12 +88,12 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<NewThing>> {
         let place = format!("line {}", line.number);
         let written = line.cells.get(name_column).map_or("", String::as_str);
         match total_signs(line, name_column, &rows) {
-            TotalSigns::None => rows.push(line),
-            TotalSigns::All => {
+            IsTotal::No => rows.push(line),
+            IsTotal::Yes => {
                 eprintln!("{place} adds up the lines above it, and is left out.");
                 continue;
             }
-            TotalSigns::Some => bail!(
+            IsTotal::Maybe => bail!(
                 "{place}: {} may be a total and not a thing. Remove the line; if it is a thing, create it on its own",
                 escape_for_terminal(&quote(written))
             ),
@@ -108,12 +111,12 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<NewThing>> {
             .enumerate()
             .filter(|(at, cell)| *at != name_column && !cell.is_empty())
         {
-            let set = set(
+            let outcome = set_property(
                 &mut thing,
                 columns.get(column).unwrap_or(&Column::Unnamed),
                 cell,
             );
-            set.map_err(|why| {
+            outcome.map_err(|why| {
                 anyhow!(
                     "{place}, column {}: {} {why}",
                     column + 1,
@@ -131,13 +134,13 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<NewThing>> {
 }
 
 /// How much a line looks like a spreadsheet's row of totals.
-enum TotalSigns {
-    None,
-    Some,
-    All,
+enum IsTotal {
+    No,
+    Maybe,
+    Yes,
 }
 
-fn total_signs(line: &table::Line, name_column: usize, above: &[&table::Line]) -> TotalSigns {
+fn total_signs(line: &table::Line, name_column: usize, above: &[&table::Line]) -> IsTotal {
     let name = line.cells.get(name_column).map_or("", String::as_str);
     let label = name
         .trim_end_matches([':', ' '])
@@ -145,7 +148,7 @@ fn total_signs(line: &table::Line, name_column: usize, above: &[&table::Line]) -
         .next()
         .unwrap_or_default();
     if above.is_empty() || !label.chars().all(char::is_alphabetic) || !table::is_total(label) {
-        return TotalSigns::None;
+        return IsTotal::No;
     }
     let mut others = line
         .cells
@@ -171,9 +174,9 @@ fn total_signs(line: &table::Line, name_column: usize, above: &[&table::Line]) -
     let has_sum =
         others.any(|(column, cell)| is_sum(column, cell, ',') || is_sum(column, cell, '.'));
     match (has_only_numbers, has_sum) {
-        (true, true) => TotalSigns::All,
-        (false, false) => TotalSigns::None,
-        _ => TotalSigns::Some,
+        (true, true) => IsTotal::Yes,
+        (false, false) => IsTotal::No,
+        _ => IsTotal::Maybe,
     }
 }
 
@@ -219,7 +222,7 @@ fn is_secret(lowercase_name: &str) -> bool {
         .any(|ending| letters.ends_with(ending))
 }
 
-fn set(thing: &mut Value, column: &Column, cell: &str) -> Result<(), &'static str> {
+fn set_property(thing: &mut Value, column: &Column, cell: &str) -> Result<(), &'static str> {
     match column {
         Column::Unnamed => return Err("is in a column with no name"),
         Column::Secret => return Err(SECRET_REFUSAL),
@@ -259,8 +262,8 @@ pub fn create_all(
             *bytes += thing.to_string().len();
             Some(*bytes)
         });
-        let (batch, rest) =
-            left.split_at(sizes.take_while(|bytes| *bytes < MAX_BYTES).count().max(1));
+        let batch_len = sizes.take_while(|bytes| *bytes < MAX_BYTES).count().max(1);
+        let (batch, rest) = left.split_at(batch_len);
         let body = batch.iter().map(|(_, thing)| thing.clone()).collect();
         let reply = client
             .call(
@@ -269,28 +272,7 @@ pub fn create_all(
                 &body,
             )
             .map_err(|error| {
-                let faults = error
-                    .downcast_ref::<ApiError>()
-                    .into_iter()
-                    .flat_map(|refusal| &refusal.errors)
-                    .take(10);
-                let named = faults.filter_map(|fault| {
-                    let field = fault
-                        .field
-                        .as_deref()
-                        .map_or_else(String::new, |field| format!(", `{field}`"));
-                    Some(escape_for_terminal(&format!(
-                        "{}{field}: {}",
-                        batch.get(fault.index?)?.0,
-                        fault.detail
-                    )))
-                });
-                let named = Vec::from_iter(named).join("\n");
-                let error = if named.is_empty() {
-                    error
-                } else {
-                    anyhow!(named)
-                };
+                let error = locate_faults(error, batch);
                 match things.len() - left.len() {
                     0 => error,
                     done => error.context(format!(
@@ -309,6 +291,34 @@ pub fn create_all(
     Ok(())
 }
 
+/// Replaces the server's refusal of `batch` with a list that says where in the input each fault is.
+fn locate_faults(error: anyhow::Error, batch: &[NewThing]) -> anyhow::Error {
+    let faults = error
+        .downcast_ref::<ApiError>()
+        .into_iter()
+        .flat_map(|refusal| &refusal.errors)
+        .take(10);
+    let lines: Vec<String> = faults
+        .filter_map(|fault| {
+            let (place, _) = batch.get(fault.index?)?;
+            let field = fault
+                .field
+                .as_deref()
+                .map_or_else(String::new, |field| format!(", `{field}`"));
+            Some(escape_for_terminal(&format!(
+                "{place}{field}: {}",
+                fault.detail
+            )))
+        })
+        .collect();
+    if lines.is_empty() {
+        error
+    } else {
+        anyhow!(lines.join("\n"))
+    }
+}
+
+/// Creates the things and prints them. With `keys`, prints their new keys as CSV, unless `--json` is given.
 pub fn create(admin: &Admin, domain: &Name, things: &[NewThing], keys: bool) -> Result<()> {
     let mut all = Vec::new();
     let outcome = create_all(&admin.client, domain, things, keys, |created| {
@@ -332,7 +342,7 @@ pub fn create(admin: &Admin, domain: &Name, things: &[NewThing], keys: bool) -> 
             count(all.len())
         );
     } else if !all.is_empty() {
-        admin.print_list(&all, &COLUMNS);
+        admin.print_list(&all, &THING_COLUMNS);
     }
     outcome
 }

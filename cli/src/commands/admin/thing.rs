@@ -7,8 +7,6 @@ use store::Name;
 use super::{Admin, confirm, onboard, retention, settings};
 use crate::client::with_query;
 
-pub const COLUMNS: [&str; 5] = ["thing", "name", "labels", "retention", "disabled"];
-
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List a domain's things
@@ -169,7 +167,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
                 .chain([("prefix", prefix)]);
             admin.list(
                 &with_query(&format!("/v1/domains/{domain}/things"), filters),
-                &COLUMNS,
+                &onboard::THING_COLUMNS,
             )
         }
         Command::Show(thing) => admin.show("GET", &thing.path(), &Value::Null),

@@ -6,9 +6,12 @@ use std::{
 };
 
 use serde_json::Value;
-use ureq::http::{HeaderMap, Request};
+use ureq::http::Request;
 
-use super::failure::{Failure, Kind, Outcome};
+use super::{
+    failure::{Failure, Kind, Outcome},
+    reply::Reply,
+};
 use crate::{client::Client, serve::Shutdown};
 
 /// The gateway gives a function 30 seconds.
@@ -25,20 +28,6 @@ pub struct Api<'a> {
     pub domain: &'a str,
     /// Once this is requested, nothing more is sent.
     pub stop: Option<&'a Shutdown>,
-}
-
-pub struct Reply {
-    pub status: u16,
-    pub headers: HeaderMap,
-    pub text: String,
-    /// Null if the body is not JSON.
-    pub json: Value,
-}
-
-impl Reply {
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
 }
 
 impl Api<'_> {

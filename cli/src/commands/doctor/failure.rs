@@ -1,6 +1,6 @@
 //! Why a check failed, and what to do about it.
 
-use super::api::Reply;
+use super::reply::Reply;
 
 /// Of a server's explanation.
 const MAX_QUOTED_CHARS: usize = 300;

@@ -4,6 +4,7 @@ mod api;
 mod failure;
 mod functions;
 mod readings;
+mod reply;
 mod report;
 mod worker;
 

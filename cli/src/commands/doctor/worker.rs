@@ -11,8 +11,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{
-    api::{Api, Reply},
+    api::Api,
     failure::{Failure, Kind, Outcome},
+    reply::Reply,
     report::{Check, Report},
 };
 
@@ -39,6 +40,13 @@ pub struct Probe<'a> {
     success: &'static str,
     failure: &'static str,
     advice: &'static str,
+}
+
+/// A probe whose effect has not been seen yet.
+struct PendingProbe<'a> {
+    check: Check,
+    probe: Probe<'a>,
+    failed_polls: u32,
 }
 
 /// By name, which is also that of the one thing that each covers. They have no channel.
@@ -149,7 +157,11 @@ pub fn wait_for(started: Vec<(Check, Outcome<Probe<'_>>)>, wait: Duration, repor
     let mut probes = Vec::new();
     for (check, probe) in started {
         match probe {
-            Ok(probe) => probes.push((check, probe, 0)),
+            Ok(probe) => probes.push(PendingProbe {
+                check,
+                probe,
+                failed_polls: 0,
+            }),
             Err(failure) => _ = report.record(check, Err(failure)),
         }
     }
@@ -158,32 +170,38 @@ pub fn wait_for(started: Vec<(Check, Outcome<Probe<'_>>)>, wait: Duration, repor
     loop {
         let waited = start.elapsed();
         let seconds = waited.as_secs();
-        probes.retain_mut(|(check, probe, failed_polls)| {
-            let polled = (probe.has_happened)();
-            *failed_polls = if polled.is_err() {
-                *failed_polls + 1
-            } else {
-                0
-            };
-            let outcome = match polled {
-                Ok(false) if waited < wait => return true,
-                Ok(false) => Err(Failure::new(
-                    Kind::WrongResult,
-                    format!("{} within {seconds} s", probe.failure),
-                    probe.advice,
-                )),
-                Ok(true) => Ok(format!("{}, after {seconds} s", probe.success)),
-                Err(failure)
-                    if failure.kind.may_be_transient()
-                        && *failed_polls <= MAX_FAILED_POLLS_IN_A_ROW =>
-                {
-                    return true;
-                }
-                Err(failure) => Err(failure),
-            };
-            report.record(*check, outcome);
-            false
-        });
+        probes.retain_mut(
+            |PendingProbe {
+                 check,
+                 probe,
+                 failed_polls,
+             }| {
+                let polled = (probe.has_happened)();
+                *failed_polls = if polled.is_err() {
+                    *failed_polls + 1
+                } else {
+                    0
+                };
+                let outcome = match polled {
+                    Ok(false) if waited < wait => return true,
+                    Ok(false) => Err(Failure::new(
+                        Kind::WrongResult,
+                        format!("{} within {seconds} s", probe.failure),
+                        probe.advice,
+                    )),
+                    Ok(true) => Ok(format!("{}, after {seconds} s", probe.success)),
+                    Err(failure)
+                        if failure.kind.may_be_transient()
+                            && *failed_polls <= MAX_FAILED_POLLS_IN_A_ROW =>
+                    {
+                        return true;
+                    }
+                    Err(failure) => Err(failure),
+                };
+                report.record(*check, outcome);
+                false
+            },
+        );
         if probes.is_empty() {
             return;
         }

@@ -1,5 +1,6 @@
 //! `thingstead estimate`, and the cost of an import.
 
+mod load;
 mod model;
 pub mod stack;
 
@@ -8,10 +9,7 @@ use serde_json::json;
 use series::Period;
 use shared::models::Retention;
 
-use self::{
-    model::{PARTITION_WRITES, UTILISATION},
-    stack::Capacity,
-};
+use self::{load::UTILISATION, model::PARTITION_WRITES, stack::Capacity};
 use crate::{
     output::{self, count},
     say,
@@ -257,20 +255,7 @@ pub fn run(args: &Args) -> Result<()> {
         on_demand,
         provisioned,
     };
-    let mut rows = vec![
-        ["A month of", "takes", "on-demand", "provisioned"]
-            .map(String::from)
-            .to_vec(),
-    ];
-    for cost in costs.into_iter().chain([total]) {
-        rows.push(vec![
-            cost.what.into(),
-            cost.takes,
-            dollars(cost.on_demand),
-            dollars(cost.provisioned),
-        ]);
-    }
-    output::table(&rows);
+    print_costs(costs.into_iter().chain([total]));
     say!(
         "\nList prices of us-east-1, without the free tier and without queries. Provisioned is a stack with:"
     );
@@ -281,6 +266,23 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
+fn print_costs(costs: impl Iterator<Item = Cost>) {
+    let mut rows = vec![
+        ["A month of", "takes", "on-demand", "provisioned"]
+            .map(String::from)
+            .to_vec(),
+    ];
+    for cost in costs {
+        rows.push(vec![
+            cost.what.into(),
+            cost.takes,
+            dollars(cost.on_demand),
+            dollars(cost.provisioned),
+        ]);
+    }
+    output::table(&rows);
+}
+
 /// `bytes` and `units` are those of the rows, which lie in about so many `days` of their things.
 pub(crate) fn import(
     readings: usize,
@@ -289,11 +291,9 @@ pub(crate) fn import(
     days: usize,
     time_index: bool,
 ) -> String {
-    let (readings, bytes, days) = (
-        readings as f64,
-        bytes as f64,
-        days.clamp(1, readings.max(1)) as f64,
-    );
+    let days = days.clamp(1, readings.max(1)) as f64;
+    let readings = readings as f64;
+    let bytes = bytes as f64;
     let copies = if time_index { 2.0 } else { 1.0 };
     let (pack_units, block_bytes) = model::packing(readings / days, bytes / days);
     let units = copies * units as f64 + days * pack_units;

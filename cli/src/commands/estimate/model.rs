@@ -1,10 +1,10 @@
 //! What a fleet takes of DynamoDB, from how the functions and the worker use it.
 
-use super::stack::{STREAM_BATCH_RECORDS, STREAM_WINDOW_SECONDS, TICK_SECONDS};
+use super::{
+    load::{DAY, Load, TableLoad},
+    stack::{STREAM_BATCH_RECORDS, STREAM_WINDOW_SECONDS, TICK_SECONDS},
+};
 
-const DAY: f64 = 86_400.0;
-/// Provisioned capacity is sized for this share to be in use.
-pub const UTILISATION: f64 = 0.7;
 /// The write units a second that one partition serves.
 pub const PARTITION_WRITES: f64 = 1_000.0;
 /// A new on-demand table takes 4,000 writes a second, and its stream has a shard for each partition.
@@ -17,8 +17,6 @@ const TTL_BYTES: f64 = 14.0;
 /// How much smaller a day of noisy readings is as a block.
 const PACKING: f64 = 25.0;
 const MIN_ROWS_PACKED: f64 = 16.0;
-/// All things' days are packed within this time of their closing.
-const PACKING_SECONDS: f64 = 4.0 * 3_600.0;
 /// To queue, lease and finish a job.
 const JOB_WRITES: f64 = 3.0;
 /// The same in `due_index`, where a lease moves the entry.
@@ -58,34 +56,6 @@ pub struct Usage {
     pub ticks: f64,
     /// The tables and indexes that the fleet uses.
     pub tables: Vec<TableLoad>,
-}
-
-#[derive(Debug)]
-pub struct TableLoad {
-    /// `TABLE` or `TABLE/INDEX`.
-    pub name: &'static str,
-    pub reads: Load,
-    pub writes: Load,
-}
-
-/// Capacity units in a day.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Load {
-    /// Spread over the whole day.
-    steady: f64,
-    /// Spread over the hours in which days are packed.
-    packing: f64,
-}
-
-impl Load {
-    pub fn units(self) -> f64 {
-        self.steady + self.packing
-    }
-
-    /// The provisioned capacity that carries it while days are packed.
-    pub fn capacity(self) -> u64 {
-        ((self.steady / DAY + self.packing / PACKING_SECONDS) / UTILISATION).ceil() as u64
-    }
 }
 
 /// The write units that a day of one thing takes to pack, and the bytes of its block.

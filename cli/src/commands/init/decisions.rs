@@ -5,7 +5,10 @@ use series::{Zone, quote};
 use shared::{access::System, init_answers::InitAnswers, models::Role};
 use store::{Name, Username};
 
-use super::ask::{ask, yes_or_no};
+use super::{
+    ask::{ask, yes_or_no},
+    list::print_list,
+};
 use crate::install::{TableScan, UnconfirmedAttribute};
 
 #[derive(clap::Args)]
@@ -88,20 +91,24 @@ impl Decisions {
             may_ask,
             ..Self::default()
         };
-        decisions.operators(args, survey)?;
-        decisions.settings(args, survey)?;
-        decisions.roles(args, survey)?;
-        decisions.key_zones(args, survey)?;
+        decisions.decide_operators(args, survey)?;
+        decisions.decide_settings(args, survey)?;
+        decisions.decide_roles(args, survey)?;
+        decisions.decide_key_zones(args, survey)?;
         Ok(decisions)
     }
 
-    fn operators(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
+    fn decide_operators(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
         for user in &survey.review.operators {
             let name = user.name();
             let is_in = |list: &[Username]| list.iter().any(|listed| &**listed == name);
-            let mut counts = is_in(&args.not_operator)
-                .then_some(false)
-                .or(is_in(&args.keep_operator).then_some(true));
+            let mut counts = if is_in(&args.not_operator) {
+                Some(false)
+            } else if is_in(&args.keep_operator) {
+                Some(true)
+            } else {
+                None
+            };
             if counts.is_none() && self.may_ask {
                 counts = yes_or_no(&format!(
                     "The user `{name}` has `operator: true`. Let them do everything, in every domain?"
@@ -126,7 +133,7 @@ impl Decisions {
         self.attributes.iter().any(is_kept)
     }
 
-    fn settings(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
+    fn decide_settings(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
         let settings = &survey.review.settings;
         let described = Vec::from_iter(settings.iter().map(|setting| {
             format!(
@@ -138,7 +145,7 @@ impl Decisions {
         }));
         let mut counts = args.settings.map(|answer| answer == Settings::Apply);
         if counts.is_none() && self.may_ask && !settings.is_empty() {
-            super::list(
+            print_list(
                 "Another tool wrote these attributes, which have the names of settings:",
                 &described,
             );
@@ -164,7 +171,7 @@ impl Decisions {
         self.attributes.push((attribute.clone(), counts));
     }
 
-    fn roles(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
+    fn decide_roles(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
         self.answers.roles.extend(args.role.iter().cloned());
         for (word, count) in &survey.review.foreign_roles {
             if self.answers.roles.contains_key(word) {
@@ -174,11 +181,12 @@ impl Decisions {
             let question = format!(
                 "There are {found}. Which role is that? [viewer/responder/editor/admin/none, or Enter to decide later]"
             );
-            match if self.may_ask {
+            let answer = if self.may_ask {
                 ask(&question, role)?
             } else {
                 None
-            } {
+            };
+            match answer {
                 Some(meaning) => self.answers.roles.extend([(word.clone(), meaning)]),
                 None => self.open.push(format!(
                     "{found}. They give no access until you say: --role {word}=ROLE"
@@ -197,7 +205,7 @@ impl Decisions {
         Ok(())
     }
 
-    fn key_zones(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
+    fn decide_key_zones(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
         self.answers.key_zones.extend(args.key_zone.iter().cloned());
         for (domain, count) in survey.rows_without_zone() {
             if self.answers.key_zones.contains_key(&domain) {
@@ -207,7 +215,12 @@ impl Decisions {
             let question = format!(
                 "There are {found}. Which zone is it? [such as UTC, or Enter to decide later]"
             );
-            match if self.may_ask { ask(&question, zone)? } else { None } {
+            let answer = if self.may_ask {
+                ask(&question, zone)?
+            } else {
+                None
+            };
+            match answer {
                 Some(zone) => self.answers.key_zones.extend([(domain, zone)]),
                 None => self.open.push(format!(
                     "{found}. Reads of their things are refused until you say: --key-zone {domain}=ZONE"

@@ -230,10 +230,8 @@ impl Location {
             return Ok(());
         }
         let question = format!("There are no tables {tables}. Create them there? [y/N]");
-        if ask(&question, |answer| {
-            Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
-        })? != Some(true)
-        {
+        let is_yes = |answer: &str| Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"));
+        if ask(&question, is_yes)? != Some(true) {
             bail!("nothing was changed: {cause}");
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 pub(crate) mod ask;
 mod decisions;
+mod list;
 mod location;
 mod samconfig;
 mod stack;
@@ -13,14 +14,11 @@ use runtime::escape_for_terminal;
 use shared::access::System;
 use store::{Name, Username, schema::Table};
 
-use self::{decisions::Decisions, location::Location};
+use self::{decisions::Decisions, list::print_list, location::Location};
 use crate::{
     install::{self, PartitionMove, TablePlan, TableScan},
     say,
 };
-
-/// Of a long list, the rest is counted.
-const MAX_LISTED: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -81,17 +79,7 @@ pub async fn run(args: Args) -> Result<()> {
         say!("Rows of readings scanned: {}", survey.rows);
     }
     let decisions = Decisions::make(&args.answers, &survey, !args.dry_run)?;
-    let mut findings = survey.findings.clone();
-    for domain in survey.domains_without_admin(&decisions.answers) {
-        findings.push(format!(
-            "the domain `{domain}` has no admin; an operator can add one"
-        ));
-    }
-    list("Left as it is, for you to look at:", &findings);
-    list(
-        "Not decided; run this again at a terminal, or with the flag:",
-        &decisions.open,
-    );
+    print_findings(&survey, &decisions);
 
     let mut changes: Vec<String> = plan.changes.iter().map(ToString::to_string).collect();
     let operator = args
@@ -110,33 +98,14 @@ pub async fn run(args: Args) -> Result<()> {
         if !args.dry_run {
             bail!("nothing was changed: {cause}");
         }
-        list("Not decided, so that this would stop:", &[cause]);
+        print_list("Not decided, so that this would stop:", &[cause]);
     }
-    let moves = survey.moves.iter();
-    changes.extend(moves.map(|PartitionMove { key, domain, thing }| {
-        format!(
-            "move the rows of `{key}` to `{thing}` in `{domain}`. The key stays that of another registered thing, \
-             so have the script write to `{domain}.{}`",
-            thing.replace('.', "%2E")
-        )
-    }));
-    changes.extend(
-        survey
-            .domains
-            .iter()
-            .map(|domain| format!("register the domain `{domain}`")),
-    );
-    changes.extend(
-        survey
-            .things
-            .iter()
-            .map(|(domain, thing)| format!("register the thing `{thing}` in `{domain}`")),
-    );
+    changes.extend(describe_adoption(&survey));
     changes.extend(decisions.changes.iter().cloned());
     let key_changes = survey.key_changes(&system, &decisions.answers).await?;
     let changes_replies = !key_changes.is_empty() || !decisions.changes.is_empty();
     changes.extend(key_changes);
-    list(
+    print_list(
         if args.dry_run {
             "Without --dry-run this would:"
         } else {
@@ -164,7 +133,52 @@ pub async fn run(args: Args) -> Result<()> {
     if left > 0 {
         say!("Rows not moved, because their thing has another row with that timestamp: {left}");
     }
-    if let Some(arn) = install::stream_arn(&system)
+    print_next_steps(&system, &plan, &survey).await?;
+    print_operator_access(&system, &location, &operator).await
+}
+
+fn print_findings(survey: &TableScan, decisions: &Decisions) {
+    let mut findings = survey.findings.clone();
+    for domain in survey.domains_without_admin(&decisions.answers) {
+        findings.push(format!(
+            "the domain `{domain}` has no admin; an operator can add one"
+        ));
+    }
+    print_list("Left as it is, for you to look at:", &findings);
+    print_list(
+        "Not decided; run this again at a terminal, or with the flag:",
+        &decisions.open,
+    );
+}
+
+/// Lists the rows that will be moved, and the domains and things that will be registered.
+fn describe_adoption(survey: &TableScan) -> Vec<String> {
+    let mut changes = Vec::new();
+    let moves = survey.moves.iter();
+    changes.extend(moves.map(|PartitionMove { key, domain, thing }| {
+        format!(
+            "move the rows of `{key}` to `{thing}` in `{domain}`. The key stays that of another registered thing, \
+             so have the script write to `{domain}.{}`",
+            thing.replace('.', "%2E")
+        )
+    }));
+    changes.extend(
+        survey
+            .domains
+            .iter()
+            .map(|domain| format!("register the domain `{domain}`")),
+    );
+    changes.extend(
+        survey
+            .things
+            .iter()
+            .map(|(domain, thing)| format!("register the thing `{thing}` in `{domain}`")),
+    );
+    changes
+}
+
+async fn print_next_steps(system: &System, plan: &TablePlan, survey: &TableScan) -> Result<()> {
+    if let Some(arn) = install::stream_arn(system)
         .await?
         .filter(|_| !plan.is_stack_owned)
     {
@@ -181,8 +195,17 @@ pub async fn run(args: Args) -> Result<()> {
              In a script's query leave the Z off the lower bound: BETWEEN '2025-08-11T15:00:00' AND '2025-08-11T15:59:59Z'."
         );
     }
-    let token = install::issue_operator_token(&system, &operator, "thingstead init").await?;
-    let link = signin::links::for_terminal(&system, &operator).await?;
+    Ok(())
+}
+
+/// Issues and prints a sign-in link and a token for the operator.
+async fn print_operator_access(
+    system: &System,
+    location: &Location,
+    operator: &Username,
+) -> Result<()> {
+    let token = install::issue_operator_token(system, operator, "thingstead init").await?;
+    let link = signin::links::for_terminal(system, operator).await?;
     let url = location
         .url
         .as_deref()
@@ -203,22 +226,4 @@ pub async fn run(args: Args) -> Result<()> {
     // Scripts take the last line for the token.
     say!("A new token for the operator `{operator}`, shown only now:\n{token}");
     Ok(())
-}
-
-fn list(title: &str, entries: &[String]) {
-    if !entries.is_empty() {
-        say!(
-            "{title}\n  - {}",
-            Vec::from_iter(
-                entries
-                    .iter()
-                    .take(MAX_LISTED)
-                    .map(|entry| escape_for_terminal(entry))
-            )
-            .join("\n  - ")
-        );
-    }
-    if entries.len() > MAX_LISTED {
-        say!("  and {} more", entries.len() - MAX_LISTED);
-    }
 }
