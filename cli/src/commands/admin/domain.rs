@@ -47,7 +47,7 @@ pub struct Settings {
     #[arg(long)]
     name: Option<String>,
     /// The zone of local times and calendar buckets, such as Europe/Berlin
-    #[arg(long, alias = "tz", allow_hyphen_values = true, value_name = "ZONE")]
+    #[arg(long, allow_hyphen_values = true, value_name = "ZONE")]
     timezone: Option<String>,
     /// How long readings are kept, such as 90d, 6mo or forever. A shortening can be undone for 7 days
     #[arg(long, value_name = "DURATION")]

@@ -52,7 +52,7 @@ pub struct Args {
     #[arg(long, default_value = "3", value_parser = clap::value_parser!(u16).range(1..=256))]
     fields: u16,
     /// Readings in a request
-    #[arg(long, alias = "batch-size", default_value = "1", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    #[arg(long, default_value = "1", value_parser = clap::value_parser!(u16).range(1..=10_000))]
     batch: u16,
     /// How long readings are kept. With `forever`, storage is as after one year
     #[arg(long, default_value = "forever", value_name = "DURATION")]

@@ -24,7 +24,7 @@ const DEFAULT_STACK: &str = "thingstead";
 #[group(id = "location")]
 pub struct Args {
     /// The stack whose tables and URL to use [default: samconfig.toml's, or thingstead]
-    #[arg(long, alias = "stack-name", value_name = "NAME")]
+    #[arg(long, value_name = "NAME")]
     stack: Option<String>,
     /// Look for no stack, and create the tables if there are none
     #[arg(long, conflicts_with = "stack")]
