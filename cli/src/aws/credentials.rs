@@ -21,7 +21,8 @@ use super::endpoints::{has_emulated_tables, may_call};
 /// Credentials that expire within this time are loaded again.
 const REFRESH_MARGIN: Duration = Duration::from_secs(300);
 
-/// A profile's key that makes loading its credentials call AWS, with the SDK's id of that service.
+/// Profile settings that make the SDK call AWS to load credentials, each with the SDK's id of the service that is
+/// called.
 const REMOTE_SOURCES: [(&str, &str); 4] = [
     ("role_arn", "STS"),
     ("sso_session", "SSO"),
@@ -29,8 +30,8 @@ const REMOTE_SOURCES: [(&str, &str); 4] = [
     ("login_session", "Signin"),
 ];
 
-/// Credentials that were loaded before the first call. A `credential_process` that asks for a password
-/// takes longer than a call to DynamoDB may, and a failure there would read as DynamoDB's.
+/// Credentials that are loaded before the first call to DynamoDB. A `credential_process` that asks for a password
+/// would exceed the call's timeout, and its failure would look like a DynamoDB error.
 #[derive(Debug)]
 pub struct Preloaded {
     pub first: Credentials,
@@ -53,7 +54,8 @@ impl ProvideCredentials for Preloaded {
     }
 }
 
-/// A profile that `is_chosen` by a flag or by samconfig.toml wins over keys in the environment, as it does for SAM.
+/// Loads the credentials. `is_chosen` means that a flag or samconfig.toml named the profile. As in SAM, such a
+/// profile takes precedence over keys in the environment.
 pub async fn load(config: &SdkConfig, profiles: &ProfileSet, is_chosen: bool) -> Result<Preloaded> {
     let name = profiles.selected_profile();
     let has_keys_in_environment = env_var("AWS_ACCESS_KEY_ID").is_some();
@@ -82,7 +84,8 @@ pub async fn load(config: &SdkConfig, profiles: &ProfileSet, is_chosen: bool) ->
     Ok(Preloaded { first, source })
 }
 
-/// An emulator needs no real credentials, and whoever works with one expects no call to AWS.
+/// Whether loading credentials would call AWS although DynamoDB is emulated. An emulator needs no real credentials,
+/// and its user expects no call to AWS.
 fn would_call_aws_for_emulator(config: &SdkConfig, profiles: &ProfileSet) -> bool {
     let from_profile = REMOTE_SOURCES
         .iter()
@@ -92,10 +95,10 @@ fn would_call_aws_for_emulator(config: &SdkConfig, profiles: &ProfileSet) -> boo
     has_emulated_tables(config) && service.is_some_and(|service| !may_call(config, service))
 }
 
-/// For a profile that `aws login` wrote, whose owner therefore has the AWS CLI. The SDK's own support
+/// Asks the AWS CLI for the credentials of a profile that `aws login` wrote. The SDK's own support for such profiles
 /// would add a client and an elliptic-curve library to the build.
 fn from_aws_cli(profile: &str) -> Result<SharedCredentialsProvider> {
-    // The command goes through a shell.
+    // The profile's name becomes part of a shell command, so it must have no special characters.
     let is_plain = profile
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "-_.@+/:".contains(c));
@@ -123,6 +126,7 @@ fn from_profile(config: &SdkConfig, name: &str) -> SharedCredentialsProvider {
     SharedCredentialsProvider::new(provider)
 }
 
+/// The error message for when no credentials could be loaded.
 fn advice(profiles: &ProfileSet) -> String {
     let name = profiles.selected_profile();
     let has = |key| profiles.get(key).is_some();

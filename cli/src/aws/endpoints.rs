@@ -1,9 +1,10 @@
-//! Endpoints that stand in for AWS's own.
+//! Custom endpoints, such as an emulator's, that replace those of AWS.
 
 use aws_config::SdkConfig;
 use aws_types::service_config::ServiceConfigKey;
 
-/// The URL that a variable or the profile gives the service in place of AWS's. `service_id` is the SDK's.
+/// The service's custom endpoint, from an environment variable or the profile. `service_id` is the SDK's id of the
+/// service.
 pub fn endpoint(config: &SdkConfig, service_id: &str) -> Option<String> {
     let key = ServiceConfigKey::builder()
         .service_id(service_id)
@@ -18,12 +19,13 @@ pub fn endpoint(config: &SdkConfig, service_id: &str) -> Option<String> {
         .find(|url| !url.is_empty())
 }
 
-/// An endpoint with HTTPS can be AWS's own, such as a VPC endpoint.
+/// Whether DynamoDB's endpoint uses plain HTTP. An HTTPS endpoint may belong to AWS, as a VPC endpoint does.
 pub fn has_emulated_tables(config: &SdkConfig) -> bool {
     endpoint(config, "DynamoDB").is_some_and(|url| url.starts_with("http://"))
 }
 
-/// A service without an endpoint is AWS's own, and must not be called when DynamoDB has one.
+/// Whether the service may be called. If DynamoDB has a custom endpoint, the service needs one too, because the call
+/// would otherwise go to AWS.
 pub fn may_call(config: &SdkConfig, service_id: &str) -> bool {
     endpoint(config, service_id).is_some() || endpoint(config, "DynamoDB").is_none()
 }

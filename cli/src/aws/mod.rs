@@ -1,4 +1,4 @@
-//! The AWS account that `init` and `serve --aws` work in, from the usual variables and profiles.
+//! The AWS account that `init` and `serve --aws` use, loaded from the standard environment variables and profiles.
 
 mod credentials;
 pub mod endpoints;
@@ -11,20 +11,21 @@ use store::{Clock, Store, behavior_version};
 
 use self::endpoints::{endpoint, has_emulated_tables, may_call};
 
-/// What overrules the usual settings.
+/// A Region and a profile that override the standard AWS settings.
 #[derive(Default)]
 pub struct AccountChoice {
     pub region: Option<String>,
     pub profile: Option<String>,
 }
 
+/// An AWS Region with credentials that are already loaded.
 #[derive(Clone)]
 pub struct Account {
     pub config: SdkConfig,
     pub region: String,
-    /// The Region that the SAM CLI takes by default. Unlike the SDK, it does not read `AWS_REGION`.
+    /// The SAM CLI's default Region. Unlike the SDK, SAM ignores `AWS_REGION`.
     pub sam_region: Option<String>,
-    /// As they were when the account was loaded.
+    /// The credentials from when the account was loaded. They are not refreshed.
     credentials: Credentials,
     trust: TlsRoots,
 }
@@ -90,7 +91,7 @@ impl Account {
         )
     }
 
-    /// Such as `iot-* in eu-west-1`.
+    /// Names the tables for a message, such as `iot-* in eu-west-1`.
     pub fn describe_tables(&self, table_prefix: &str) -> String {
         let endpoint = endpoint(&self.config, "DynamoDB")
             .map(|url| format!(" at {url}"))
@@ -102,7 +103,7 @@ impl Account {
         has_emulated_tables(&self.config)
     }
 
-    /// `None` unless [`may_call`] allows it.
+    /// A CloudFormation client, or `None` if [`may_call`] forbids calling the service.
     pub fn cloudformation(&self) -> Option<SignedClient> {
         may_call(&self.config, "CloudFormation").then(|| SignedClient {
             name: "cloudformation",
@@ -137,7 +138,7 @@ async fn load_profiles(choice: &AccountChoice) -> Result<ProfileSet> {
     Ok(profiles)
 }
 
-/// A Region becomes part of a host name, to which signed requests go.
+/// Validates a Region's name, because it becomes part of the host name that receives signed requests.
 fn checked_region(region: &str) -> Result<String> {
     if region.is_empty()
         || !region

@@ -1,4 +1,4 @@
-//! The commands.
+//! The command line: parses the arguments and runs the chosen command.
 
 mod admin;
 mod backup;
@@ -27,16 +27,16 @@ pub struct Cli {
 enum Command {
     /// Run all functions and the worker in one process, on the embedded store
     Serve(serve::Args),
-    /// With AWS credentials: add what the tables lack, and print a token for the operator
+    /// Set up the tables on AWS and print a token for the operator. Needs AWS credentials
     Init(init::Args),
-    /// Try a deployment in a throw-away domain, and say what to do about each failure
+    /// Test a deployment in a temporary domain, and say how to fix each failure
     Doctor(doctor::Args),
     /// Load readings from a CSV, xlsx, JSON, NDJSON or line protocol file of any size, gzipped or not
     #[command(after_help = import::EXAMPLES)]
     Import(Box<import::Args>),
     /// Write readings to standard output, as CSV or NDJSON
     Export(export::Args),
-    /// Show readings, figures or latest values, as a table or a chart
+    /// Show readings, aggregates or latest values, as a table or a chart
     #[command(after_help = query::EXAMPLES)]
     Query(Box<query::Args>),
     /// Manage users
@@ -53,9 +53,9 @@ enum Command {
     Backup(backup::Args),
     /// Create a domain from a backup, on this or another installation
     Restore(backup::restore::Args),
-    /// Derive day blocks and latest values anew, for rows that the worker has not seen
+    /// Rebuild day blocks and latest values, to include rows that the worker has not seen
     Rebuild(rebuild::Args),
-    /// Give the disk back the space that deleted data took in the data folder of a stopped server
+    /// Free the disk space of deleted data in a stopped server's data folder
     Compact(serve::compact::Args),
     /// Work out the capacity, storage and monthly cost of a fleet on AWS
     Estimate(estimate::Args),

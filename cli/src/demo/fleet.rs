@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 
 use serde_json::{Value, json};
 
+/// A domain of the demo, with its simulated things.
 pub struct DemoDomain {
     pub name: &'static str,
     title: &'static str,
@@ -19,6 +20,7 @@ enum Kind {
     Meter,
 }
 
+/// A simulated device. Its `seed` makes its readings differ from those of other things of the same kind.
 pub struct SimulatedThing {
     pub name: &'static str,
     title: &'static str,
@@ -80,6 +82,7 @@ pub static DOMAINS: [DemoDomain; 2] = [
 ];
 
 impl DemoDomain {
+    /// The domain's alert rules, each as a name and a request body.
     pub fn rules(&self) -> [(&'static str, Value); 2] {
         let own = match self.things[0].kind {
             Kind::Freezer => (
@@ -94,12 +97,14 @@ impl DemoDomain {
         [own, ("silent", json!({"silent_for": "15m"}))]
     }
 
+    /// The domain's settings, as JSON.
     pub fn settings(&self) -> Value {
         json!({"domain": self.name, "name": self.title, "timezone": self.timezone})
     }
 }
 
 impl SimulatedThing {
+    /// The request body that creates the thing.
     pub fn description(&self) -> Value {
         let (kind, units) = match self.kind {
             Kind::Greenhouse => ("greenhouse", json!({"temperature": "°C", "humidity": "%"})),
@@ -110,6 +115,7 @@ impl SimulatedThing {
         json!({"thing": self.name, "name": self.title, "labels": {"kind": kind}, "units": units})
     }
 
+    /// The reading at the Unix time `second`.
     pub fn reading(&self, second: i64) -> Value {
         let mut random = fastrand::Rng::with_seed(second.unsigned_abs() * 16 + self.seed);
         let mut noise = |size: f64| (random.f64() - 0.5) * size;

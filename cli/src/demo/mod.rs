@@ -17,7 +17,8 @@ use tower::ServiceExt;
 
 use self::fleet::{DOMAINS, SimulatedThing};
 
-/// The token in `events/`. It is public, so its user is no operator and is in the demo domains alone.
+/// The token that the sample events in `events/` use. Because it is public, its user is not an operator and belongs
+/// only to the demo domains.
 pub const TOKEN: &str = "tsu_public_demo_token_for_local_use_only";
 const USER: &str = "demo";
 const MARKER: &str = embedded::DEMO_FILE;
@@ -25,7 +26,8 @@ const HISTORY_SECONDS: i64 = 30 * 86_400;
 const HISTORY_STEP: i64 = 600;
 const LIVE_STEP: Duration = Duration::from_secs(5);
 
-/// Keeps the public token away from real data, and real data out of a folder that has that token.
+/// Refuses to run the demo in a folder with real data, or a normal server in a demo folder, so that the public token
+/// never reaches real data. Marks a new demo folder.
 pub fn check_folder(folder: &Path, demo: bool) -> Result<()> {
     let is_demo = folder.join(MARKER).exists();
     let name = folder.display();
@@ -47,15 +49,18 @@ pub fn check_folder(folder: &Path, demo: bool) -> Result<()> {
     Ok(())
 }
 
+/// An example request, which `serve --demo` prints at startup.
 pub fn startup_message(url: &str) -> String {
     let path = "/v1/domains/demo-farm/things/greenhouse-1/metrics/aggregate?every=1d&from=-7d&fields=temperature";
     format!("  curl -H 'Authorization: Bearer {TOKEN}' '{url}{path}'")
 }
 
+/// A client that sends the demo's requests directly to the server's router.
 pub struct Demo(Router);
 
 impl Demo {
-    /// Adds whatever is missing, so a restart fills the time that the server was down.
+    /// Creates any missing demo data. After a restart, this fills in the readings for the time that the server was
+    /// down.
     pub async fn prepare(system: &System, router: Router) -> Result<Self> {
         let demo = Self::accounts(system, router).await?;
         let now = system.store().now().as_second();
@@ -75,7 +80,7 @@ impl Demo {
         Ok(demo)
     }
 
-    /// The user, the token, the domains and the things, without readings.
+    /// Creates the user, the token, the domains and the things, but no readings.
     pub async fn accounts(system: &System, router: Router) -> Result<Self> {
         let demo = Self(router);
         let settings = DOMAINS
@@ -117,6 +122,7 @@ impl Demo {
             .map(drop)
     }
 
+    /// Sends a reading for every thing at each `LIVE_STEP`, until `stop` completes.
     pub async fn keep_reporting(self, stop: impl Future<Output = ()>) -> Result<()> {
         let mut stop = std::pin::pin!(stop);
         while tokio::time::timeout(LIVE_STEP, &mut stop).await.is_err() {
@@ -133,7 +139,8 @@ impl Demo {
         Ok(())
     }
 
-    /// Refusals are no error: a thing may exist already, and whoever tries the demo may delete or disable one.
+    /// Sends one request. Only a 400 or a 5xx is an error, because a thing may already exist, or the user may have
+    /// deleted or disabled it.
     async fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
         let request = Request::builder()
             .method(method)

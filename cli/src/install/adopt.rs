@@ -1,4 +1,4 @@
-//! Makes what a survey found reachable through the API.
+//! Makes the data that a table scan found reachable through the API.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,8 @@ use super::{
 };
 
 impl TableScan {
-    /// Returns how many rows were not moved, because the thing has another at their time.
+    /// Applies the result of the scan. Returns how many rows could not be moved, because the destination has a
+    /// different row with the same timestamp.
     pub async fn adopt(&self, system: &System, answers: &InitAnswers) -> Result<u64> {
         let store = system.store();
         let domains = self.domains.iter().map(|domain| Domain::key(domain));
@@ -27,34 +28,39 @@ impl TableScan {
             .map(|(domain, thing)| Thing::key(domain, thing));
         let missing_keys: Vec<Key> = domains.chain(things).collect();
         for key in missing_keys {
-            // Only the key, as if made by hand: memberships that are already there go by name.
+            // Write only the key, like an item made by hand, so that existing memberships still match the domain by
+            // name.
             retry_while_unavailable(|| {
                 store.write(Write::put(key.table, key.to_item()).when(Condition::Missing("domain")))
             })
             .await?;
         }
-        let mut left = 0;
-        for one in &self.moves {
-            left += one.execute(store).await?;
+        let mut not_moved = 0;
+        for partition_move in &self.moves {
+            not_moved += partition_move.execute(store).await?;
         }
         let registered = self.things.iter().map(|(domain, _)| domain);
-        let moved = self.moves.iter().map(|one| &one.domain);
+        let moved = self
+            .moves
+            .iter()
+            .map(|partition_move| &partition_move.domain);
         for domain in BTreeSet::from_iter(registered.chain(moved)) {
             retry_while_unavailable(|| time_index::restart_backfill(store, domain)).await?;
         }
         self.adopt_keys(system, answers).await?;
         self.review.mark_users(store).await?;
         self.retentions.queue_restamps(system).await?;
-        Ok(left)
+        Ok(not_moved)
     }
 }
 
 impl PartitionMove {
-    /// A row is deleted only once its copy is there, so an interruption loses nothing.
+    /// Moves the rows, and returns how many could not be moved. A row is deleted only after its copy is stored, so
+    /// an interruption loses nothing.
     async fn execute(&self, store: &Store) -> Result<u64> {
         let target = PartitionKey::new(&self.domain, &self.thing);
         let mut pages = store.query_pages(Query::new(Table::Metrics, &self.key));
-        let mut left = 0;
+        let mut not_moved = 0;
         while let Some(items) = next_page(&mut pages).await? {
             for mut item in items {
                 let from = Key::from_item(Table::Metrics, &item);
@@ -67,10 +73,10 @@ impl PartitionMove {
                 {
                     retry_while_unavailable(|| store.write(Write::delete(from.clone()))).await?;
                 } else {
-                    left += 1;
+                    not_moved += 1;
                 }
             }
         }
-        Ok(left)
+        Ok(not_moved)
     }
 }

@@ -1,7 +1,7 @@
 //! Finds, once for each data folder, the rows that other tools wrote while release 0.1.0 served it.
 //!
-//! That release kept no key layouts, and its worker has used up those rows' stream records. Without this
-//! scan, a read of a range would lack such rows and could not tell.
+//! That release stored no key layouts, and its worker has already consumed the stream records of those rows. Without
+//! this scan, a range query would silently miss the rows.
 
 use std::collections::BTreeMap;
 
@@ -11,22 +11,22 @@ use telemetry::foreign::KeySamples;
 
 use super::{table_scan::TableScan, tables::TablePlan};
 
-/// The item that exists once the scan is done. No token has such an id.
+/// The key of the item that marks the scan as done. No token can have this id.
 fn marker() -> Key {
     Key::new(Table::Tokens, "setup#keys_scanned", "")
 }
 
-/// The keys of the metrics table. The embedded store lists them far faster than a scan reads the rows.
+/// Collects samples of the metrics table's keys. The embedded store can list keys far faster than it can scan rows.
 #[derive(Default)]
 pub struct StoredKeys {
     samples: BTreeMap<String, KeySamples>,
-    /// The partition of the last key, if it has only one dot and so cannot be an unescaped one.
+    /// The partition key of the previous row, if that key has only one dot and so cannot be unescaped.
     plain_partition: Option<String>,
 }
 
 impl StoredKeys {
     pub fn add(&mut self, partition: &str, sort: &str) {
-        // Nearly all keys are like ours, and after the first of its partition such a key tells nothing new.
+        // Nearly all keys have Thingstead's format. One such key is enough as a sample of its partition.
         if self.plain_partition.as_deref() == Some(partition) && parse_sort_key(sort).is_some() {
             return;
         }
@@ -43,13 +43,14 @@ pub async fn has_unchecked_keys(system: &System) -> Result<bool> {
     Ok(system.store().get(&marker()).await?.is_none())
 }
 
-/// Makes all rows under keys unlike ours count. `keys` must have been given every key of the metrics table.
+/// Makes the rows with another tool's key format readable, and marks the scan as done. `keys` must have been given
+/// every key of the metrics table.
 pub async fn adopt_earlier_keys(system: &System, keys: StoredKeys) -> Result<()> {
     if !keys.samples.is_empty() {
         let plan = TablePlan::read(system).await?;
-        let survey =
+        let scan =
             TableScan::read_with(system, &plan, &BTreeMap::new(), true, Some(keys.samples)).await?;
-        survey.adopt_keys(system, &survey.answers).await?;
+        scan.adopt_keys(system, &scan.answers).await?;
     }
     system
         .store()

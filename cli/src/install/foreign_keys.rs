@@ -1,4 +1,4 @@
-//! Makes the rows that a survey found under keys unlike ours count, where they are.
+//! Updates the key layouts of things, so that rows with another tool's key format can be read without being moved.
 
 use std::collections::BTreeMap;
 
@@ -25,7 +25,7 @@ impl TableScan {
         counts
     }
 
-    /// What [`Self::adopt`] would change about how rows are read.
+    /// Describes how [`Self::adopt`] would change the way rows are read.
     pub async fn key_changes(&self, system: &System, answers: &InitAnswers) -> Result<Vec<String>> {
         let mut changes = Vec::new();
         for partition in &self.foreign {
@@ -35,11 +35,11 @@ impl TableScan {
                     .is_none_or(|discovery| discovery.is_changed());
             changes.extend(partition.describe().filter(|_| is_new));
         }
-        let naive = self
+        let without_zone = self
             .foreign
             .iter()
             .filter(|partition| partition.samples.without_zone > 0);
-        let mut in_utc: Vec<&Name> = naive.map(|partition| &partition.thing.0).collect();
+        let mut in_utc: Vec<&Name> = without_zone.map(|partition| &partition.thing.0).collect();
         in_utc.retain(|domain| {
             !self.local_domains.contains(*domain) && !answers.key_zones.contains_key(*domain)
         });
@@ -53,6 +53,7 @@ impl TableScan {
         Ok(changes)
     }
 
+    /// Releases the claims on unescaped keys that no longer hold, and then saves the new key layouts.
     pub(super) async fn adopt_keys(&self, system: &System, answers: &InitAnswers) -> Result<()> {
         for (domain, thing) in &self.released {
             if let (Some(domain), Some(thing)) = retry_while_unavailable(|| {

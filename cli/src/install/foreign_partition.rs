@@ -5,18 +5,19 @@ use shared::{access::System, init_answers::InitAnswers, metrics};
 use store::{Name, ReadConsistency, Result};
 use telemetry::foreign::{KeyDiscovery, KeySamples};
 
-/// One partition, of a thing that has rows under keys unlike ours.
+/// A partition whose partition key or sort keys differ from the format that Thingstead writes.
 #[derive(Debug)]
 pub(super) struct ForeignPartition {
     pub key: String,
     pub thing: (Name, Name),
-    /// Whether the key has the thing's dots as they are.
+    /// Whether the dots in the thing's name are left unescaped in the partition key.
     pub is_unescaped: bool,
     pub samples: KeySamples,
 }
 
 impl ForeignPartition {
-    /// The thing's layout with these rows in it. `None` if the thing has no item, or is being deleted.
+    /// Adds this partition to the thing's key layout, without saving the layout. `None` if the domain or the thing
+    /// has no item, or the thing is being deleted.
     pub async fn discover(
         &self,
         system: &System,
@@ -52,6 +53,7 @@ impl ForeignPartition {
         Ok(Some(discovery))
     }
 
+    /// Describes to the user how these rows will be read. `None` if there is nothing to report.
     pub fn describe(&self) -> Option<String> {
         let (domain, thing) = &self.thing;
         let key = quote(&self.key);

@@ -1,4 +1,5 @@
-//! Preparing an installation: its tables, what other tools put into them, and its first operator.
+//! Prepares an installation: creates its tables, adopts the data that other tools wrote, and creates its first
+//! operator.
 
 mod adopt;
 mod demo_user;

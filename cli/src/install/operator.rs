@@ -1,7 +1,7 @@
-//! Whom `serve` and `init` give an operator's token, and renewing the token in a data folder.
+//! Creates the operator for `serve` and `init`, and issues the operator's tokens.
 //!
-//! Only a user who is named on the command line is ever promoted. Anybody who joins by invitation
-//! can call themselves `admin`.
+//! An existing user is never promoted only for being called `admin`, because anybody who joins by invitation can
+//! choose that name.
 
 use shared::{
     access::System,
@@ -18,30 +18,32 @@ use super::{tables::TablePlan, wait::retry_while_unavailable};
 
 const DEFAULT_NAME: &str = "admin";
 const TOKEN_NAME: &str = "admin-token";
-/// The item of the tokens table that says whose token the data folder has.
+/// The id of the item in the tokens table that records which user owns the data folder's token.
 const HOLDER_ID: &str = "serve#admin-token";
 const HOLDER: &str = "held_by";
 
+/// The result of [`renew_local_token`].
 pub enum TokenRenewal {
     Issued {
         username: Username,
         token: String,
     },
-    /// The token would have gone to this user, who is no operator.
+    /// No token was issued, because this user would have received it and is not an operator.
     NoOperator(Username),
 }
 
+/// The operator's username if none is given on the command line.
 pub fn default_name() -> Result<Username> {
     DEFAULT_NAME.parse().map_err(Error::storage)
 }
 
-/// Whether a user of that name exists who is no operator, or is being deleted.
+/// Whether the user exists and either is not an operator or is being deleted.
 pub async fn is_ordinary_user(system: &System, username: &Username) -> Result<bool> {
     let user = entity::find::<User>(system.store(), &User::key(username)).await?;
     Ok(user.is_some_and(|user| !user.value.operator || !user.is_live()))
 }
 
-/// What [`issue_operator_token`] would change, besides issuing a token.
+/// Describes how [`issue_operator_token`] would change the user. `None` if the user is already an operator.
 pub async fn describe_operator_change(
     system: &System,
     plan: &TablePlan,
@@ -89,15 +91,15 @@ pub async fn issue_operator_token(
             entity::update(store, &key, promote, |_, _| Ok(Vec::new())).await?
         }
     };
-    let ring = TokenManager::new(store, TokenHolder::user(&user), Secret::for_user());
+    let tokens = TokenManager::new(store, TokenHolder::user(&user), Secret::for_user());
     let new_token = NewToken {
         name: Some(token_name.to_owned()),
         expires_in: None,
     };
-    Ok(ring.issue(new_token).await?.token)
+    Ok(tokens.issue(new_token).await?.token)
 }
 
-/// Revokes the data folder's token, and issues one to the `named` user or else to the last holder.
+/// Revokes the data folder's token. Issues a new token to the `named` user, or by default to the old token's owner.
 pub async fn renew_local_token(system: &System, named: Option<&Username>) -> Result<TokenRenewal> {
     let store = system.store();
     let key = Key::new(Table::Tokens, HOLDER_ID, "");
@@ -121,20 +123,20 @@ pub async fn renew_local_token(system: &System, named: Option<&Username>) -> Res
 }
 
 async fn revoke_local_tokens(store: &Store, user: &Stored<User>) -> Result<()> {
-    let ring = TokenManager::new(store, TokenHolder::user(user), Secret::for_user());
+    let tokens = TokenManager::new(store, TokenHolder::user(user), Secret::for_user());
     let mut request = PageRequest {
         limit: 1_000,
         after: None,
     };
     loop {
-        let page = ring.list(&request).await?;
+        let page = tokens.list(&request).await?;
         for token in page
             .items
             .iter()
             .filter(|token| token.item.name.as_deref() == Some(TOKEN_NAME))
         {
             let id: Name = token.item.id.parse().map_err(Error::storage)?;
-            ring.revoke(&id).await?;
+            tokens.revoke(&id).await?;
         }
         request.after = page.next;
         if request.after.is_none() {

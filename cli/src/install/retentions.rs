@@ -1,4 +1,4 @@
-//! Finds the retentions that other tools wrote, which are not in force, and counts the rows that each would remove.
+//! Finds the retentions that other tools wrote, and counts the rows that each would remove if it were confirmed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,23 +19,26 @@ use store::{
 
 use super::wait::retry_while_unavailable;
 
+/// A domain's name and a thing's name.
 type ThingName = (Name, Name);
 
+/// The retentions that other tools wrote. They have no effect until the user confirms them.
 #[derive(Debug, Default)]
 pub struct ForeignRetentions {
-    domains: BTreeMap<Name, Pending>,
-    things: BTreeMap<ThingName, Pending>,
-    /// Things whose own retention is in force, so that their domain's does not reach them.
+    domains: BTreeMap<Name, PendingRetention>,
+    things: BTreeMap<ThingName, PendingRetention>,
+    /// Things that have a confirmed retention of their own, so that their domain's retention does not apply.
     exempt: BTreeSet<ThingName>,
     /// The distinct cut-offs of all pending retentions.
     cutoffs: BTreeSet<Timestamp>,
     partitions: BTreeMap<String, Partition>,
     /// Things whose rows have a TTL, which release 0.1.0 may have set by a hand-written retention.
-    stamped: BTreeSet<ThingName>,
+    with_ttl: BTreeSet<ThingName>,
 }
 
+/// An unconfirmed retention, and the number of rows that it would remove.
 #[derive(Debug)]
-struct Pending {
+struct PendingRetention {
     retention: Retention,
     cutoff: Timestamp,
     rows: u64,
@@ -49,7 +52,7 @@ struct Partition {
 }
 
 impl ForeignRetentions {
-    /// Takes all domains and things first, and then the rows.
+    /// Records one scanned item. All domains and things must be passed before the first row of readings.
     pub(super) fn inspect_item(&mut self, table: Table, item: &Item, now: Timestamp) {
         match table {
             Table::Domains => {
@@ -72,23 +75,23 @@ impl ForeignRetentions {
                     self.things.insert(name, pending);
                 }
             }
-            Table::Metrics if !self.cutoffs.is_empty() => self.note_row(item),
+            Table::Metrics if !self.cutoffs.is_empty() => self.count_row(item),
             _ => {}
         }
     }
 
-    fn pending(&mut self, item: &Item, now: Timestamp) -> Option<Pending> {
+    fn pending(&mut self, item: &Item, now: Timestamp) -> Option<PendingRetention> {
         let retention = get_text(item, "retention")?.parse().ok()?;
         let cutoff = EffectiveRetention::without_floor(Some(retention)).cutoff(now);
         self.cutoffs.insert(cutoff);
-        Some(Pending {
+        Some(PendingRetention {
             retention,
             cutoff,
             rows: 0,
         })
     }
 
-    fn note_row(&mut self, item: &Item) {
+    fn count_row(&mut self, item: &Item) {
         let key = Key::from_item(Table::Metrics, item);
         let partition = self.partitions.entry(key.partition).or_default();
         partition.has_ttl |= item.contains_key(EXPIRES);
@@ -100,7 +103,7 @@ impl ForeignRetentions {
         }
     }
 
-    /// Counts the rows under that partition key as the thing's.
+    /// Adds the partition's rows to the counts of the unconfirmed retentions that cover `thing`.
     pub(super) fn assign(&mut self, partition: &str, thing: &ThingName) {
         let Some(partition) = self.partitions.get(partition) else {
             return;
@@ -115,18 +118,19 @@ impl ForeignRetentions {
                 .range(..=pending.cutoff)
                 .map(|(_, rows)| rows)
                 .sum::<u64>();
-            self.stamped
+            self.with_ttl
                 .extend(partition.has_ttl.then(|| thing.clone()));
         }
     }
 
-    /// Things come first, because a domain's retention also reaches a thing whose own is not confirmed.
+    /// Describes each unconfirmed retention. Things are listed first, because confirming a domain's retention also
+    /// affects the things whose own retention is still unconfirmed.
     pub(super) fn findings(&self, has_counted: bool) -> Vec<String> {
         let describe = |subject: String,
                         command: String,
-                        Pending {
+                        PendingRetention {
                             retention, rows, ..
-                        }: &Pending| {
+                        }: &PendingRetention| {
             let loss = match has_counted {
                 true => format!("{rows} rows would go"),
                 false => "older rows would go, which --no-scan leaves uncounted".to_owned(),
@@ -153,10 +157,10 @@ impl ForeignRetentions {
         things.chain(domains).collect()
     }
 
-    /// Has the worker take off the TTLs that no retention in force calls for.
+    /// Queues jobs that make the worker remove the TTLs that no confirmed retention requires.
     pub(super) async fn queue_restamps(&self, system: &System) -> Result<()> {
         let store = system.store();
-        for (domain, thing) in self.stamped.iter().cloned() {
+        for (domain, thing) in self.with_ttl.iter().cloned() {
             let job = jobs::queue(&RestampThing { domain, thing }, store.now())?;
             retry_while_unavailable(|| store.write(job.clone())).await?;
         }

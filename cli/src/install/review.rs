@@ -1,4 +1,4 @@
-//! What `init` asks about the users, domains, memberships and things that other tools wrote.
+//! Collects what `init` must ask about the users, domains, memberships and things that other tools wrote.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,26 +11,29 @@ use store::{Entity, Error, Item, Key, Name, Result, Store, Stored, entity, schem
 
 use super::wait::retry_while_unavailable;
 
-/// An attribute that has one of our names, and counts only once it is confirmed.
+/// An attribute that another tool wrote under a name that Thingstead also uses. It has no effect until the user
+/// confirms it.
 #[derive(Debug, Clone)]
 pub struct UnconfirmedAttribute {
     key: Key,
     pub attribute: &'static str,
-    /// As JSON.
+    /// The attribute's value, as JSON.
     pub value: String,
 }
 
+/// The attributes and roles whose meaning the user must confirm.
 #[derive(Debug, Default)]
 pub struct AttributeReview {
     /// Users whose item has another tool's `operator: true`.
     pub operators: Vec<UnconfirmedAttribute>,
-    /// The same for settings of domains and things, such as `disabled`.
+    /// Settings of domains and things that another tool wrote, such as `disabled`.
     pub settings: Vec<UnconfirmedAttribute>,
-    /// Role words that are not ours, with the number of memberships that have each.
+    /// Role names that Thingstead does not know, each with its number of memberships.
     pub foreign_roles: BTreeMap<String, usize>,
-    /// The role words of each domain's members, ours among them.
+    /// All role names among each domain's members, known or not.
     pub(super) roles: BTreeMap<Name, BTreeSet<String>>,
-    /// Users whom release 0.1.0 wrote last. Until they are marked, a script could set their `operator`.
+    /// Users whose item was last written by release 0.1.0. Until the item is marked, a script could still make the
+    /// user an operator by setting `operator`.
     unmarked: Vec<Key>,
 }
 
@@ -42,7 +45,7 @@ impl UnconfirmedAttribute {
             .map(|attribute| Self {
                 key: entity.key(),
                 attribute,
-                value: shown(entity, attribute),
+                value: attribute_as_json(entity, attribute),
             })
     }
 
@@ -51,7 +54,7 @@ impl UnconfirmedAttribute {
         &self.key.partition
     }
 
-    /// Such as "the thing `pump` in `acme`".
+    /// Names the attribute's owner for a message, such as "the thing `pump` in `acme`".
     pub fn describe_entity(&self) -> String {
         match self.key.table {
             Table::Users => format!("the user `{}`", self.key.partition),
@@ -60,23 +63,23 @@ impl UnconfirmedAttribute {
         }
     }
 
-    /// Records whether the attribute counts. The attribute itself stays as it is.
-    pub async fn save_answer(&self, system: &System, counts: bool) -> Result<()> {
+    /// Records whether the attribute takes effect. The attribute itself is not changed.
+    pub async fn save_answer(&self, system: &System, applies: bool) -> Result<()> {
         match self.key.table {
-            Table::Users => self.answer_as::<User>(system.store(), counts).await,
-            Table::Domains => self.answer_as::<Domain>(system.store(), counts).await,
-            _ => self.answer_as::<Thing>(system.store(), counts).await,
+            Table::Users => self.answer_as::<User>(system.store(), applies).await,
+            Table::Domains => self.answer_as::<Domain>(system.store(), applies).await,
+            _ => self.answer_as::<Thing>(system.store(), applies).await,
         }
     }
 
-    async fn answer_as<T: Entity>(&self, store: &Store, counts: bool) -> Result<()> {
+    async fn answer_as<T: Entity>(&self, store: &Store, applies: bool) -> Result<()> {
         let old = retry_while_unavailable(|| entity::load::<T>(store, &self.key)).await?;
         let new = old
-            .with_confirmation(self.attribute, counts)
-            .filter(|_| shown(&old, self.attribute) == self.value);
+            .with_confirmation(self.attribute, applies)
+            .filter(|_| attribute_as_json(&old, self.attribute) == self.value);
         if let Some(new) = new {
             let mut writes = vec![new.conditional_put(Some(&old))];
-            if counts && self.attribute == "time_index" {
+            if applies && self.attribute == "time_index" {
                 writes.push(time_index::queue_backfill(
                     &self.name().parse().map_err(Error::storage)?,
                     store.now(),
@@ -96,7 +99,7 @@ impl UnconfirmedAttribute {
     }
 }
 
-fn shown<T: Entity>(entity: &Stored<T>, attribute: &str) -> String {
+fn attribute_as_json<T: Entity>(entity: &Stored<T>, attribute: &str) -> String {
     serde_json::to_string(&entity.unparsed_property(attribute)).unwrap_or_default()
 }
 
@@ -105,7 +108,7 @@ fn live<T: Entity>(item: &Item) -> Option<Stored<T>> {
 }
 
 impl AttributeReview {
-    /// Takes note of one item. Returns what a person has to look at.
+    /// Records one scanned item. Returns a problem to show to the user, if the item has any.
     pub(super) fn inspect_item(&mut self, table: Table, item: &Item) -> Option<String> {
         match table {
             Table::Users => self.note_user(live(item)?, item),
@@ -125,7 +128,7 @@ impl AttributeReview {
 
     fn note_user(&mut self, user: Stored<User>, item: &Item) -> Option<String> {
         self.operators.extend(UnconfirmedAttribute::all_of(&user));
-        // Reading an item adds the mark that it lacks.
+        // Decoding adds the mark if it is missing, so an unmarked item differs from its decoded form.
         let is_unmarked = *user.item != *item;
         if !is_unmarked || !user.has_version() {
             return None;
@@ -150,24 +153,25 @@ impl AttributeReview {
                  refused; set one with `thingstead domain update {name} --timezone America/Los_Angeles` or the like",
                 domain
                     .unparsed_property("timezone")
-                    .map_or_else(|| domain.value.timezone.to_string(), |_| shown(domain, "timezone"))
+                    .map_or_else(|| domain.value.timezone.to_string(), |_| attribute_as_json(domain, "timezone"))
             )
         })
     }
 
     fn note_membership(&mut self, membership: &Stored<Membership>) {
-        let word = membership::unknown_role(membership)
+        let role_name = membership::unknown_role(membership)
             .unwrap_or_else(|| membership.value.role.to_string());
-        if Role::from_name(&word).is_none() {
-            *self.foreign_roles.entry(word.clone()).or_default() += 1;
+        if Role::from_name(&role_name).is_none() {
+            *self.foreign_roles.entry(role_name.clone()).or_default() += 1;
         }
         self.roles
             .entry(membership.value.domain.clone())
             .or_default()
-            .insert(word);
+            .insert(role_name);
     }
 
-    /// Stores who of the last release's users is an operator, so that no script can add to them.
+    /// Marks the users from release 0.1.0. This stores which of them are operators, so that a script cannot promote
+    /// any others.
     pub(super) async fn mark_users(&self, store: &Store) -> Result<()> {
         for key in &self.unmarked {
             if let Some(user) = retry_while_unavailable(|| entity::find::<User>(store, key)).await?

@@ -1,4 +1,4 @@
-//! One pass over tables that other tools have filled, to find what the API could not yet reach.
+//! Scans tables that other tools have filled, to find the data that the API cannot reach yet.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,7 +20,8 @@ use super::{
 
 const SCAN_PAGE_ITEMS: usize = 2_000;
 
-/// Rows that are said to be one thing's, under a key that is another registered thing's own.
+/// Rows that must be moved, because they were assigned to one thing but are stored under the partition key of
+/// another registered thing. `domain` and `thing` name the destination.
 #[derive(Debug, Clone)]
 pub struct PartitionMove {
     pub key: String,
@@ -28,18 +29,20 @@ pub struct PartitionMove {
     pub thing: Name,
 }
 
+/// What a scan of the tables found. Scanning changes nothing; [`Self::adopt`] applies the result.
 #[derive(Debug, Default)]
 pub struct TableScan {
+    /// The number of rows scanned in the metrics table.
     pub rows: u64,
-    /// Named by things, memberships or readings, and without an item.
+    /// Domains that have no item, although things, memberships or readings refer to them.
     pub domains: BTreeSet<Name>,
-    /// With readings and without an item.
+    /// Things that have readings but no item, each as `(domain, thing)`.
     pub things: BTreeSet<(Name, Name)>,
     pub moves: Vec<PartitionMove>,
-    /// What a person has to look at. All of it stays as it is.
+    /// Problems to show to the user. Adoption does not fix them.
     pub findings: Vec<String>,
     pub review: AttributeReview,
-    /// What earlier runs were told.
+    /// The answers that earlier runs of `init` saved.
     pub answers: InitAnswers,
     pub(super) retentions: ForeignRetentions,
     pub(super) foreign: Vec<ForeignPartition>,
@@ -47,21 +50,25 @@ pub struct TableScan {
     pub(super) released: Vec<(Name, Name)>,
     /// The domains whose zone is not UTC.
     pub(super) local_domains: BTreeSet<Name>,
-    /// Whether the tables that hold answers and layouts are yet to be made.
+    /// Whether any table that holds saved answers or key layouts does not exist yet.
     pub(super) lacks_own_tables: bool,
 }
 
+/// The domains, things and partitions that the scan has seen so far.
 #[derive(Default)]
 struct Seen {
     domains: BTreeSet<Name>,
     things: BTreeSet<(Name, Name)>,
     deleted_domains: BTreeSet<Name>,
+    /// Domains that a thing or a membership refers to.
     named_domains: BTreeSet<Name>,
+    /// Samples of the sort keys, by partition key.
     series: BTreeMap<String, KeySamples>,
 }
 
 impl TableScan {
-    /// `assigned` gives the domain of some dotted keys. Without `with_readings`, nothing is to be registered.
+    /// Scans the tables. `assigned` maps ambiguous partition keys to the domain that the user chose. If
+    /// `with_readings` is false, the metrics table is skipped and no domain or thing is listed for registration.
     pub async fn read(
         system: &System,
         plan: &TablePlan,
@@ -71,7 +78,8 @@ impl TableScan {
         Self::read_with(system, plan, assigned, with_readings, None).await
     }
 
-    /// Given the samples of every partition of the metrics table, it does not scan that table.
+    /// Like [`Self::read`]. If `samples` is given, it must cover every partition, and replaces the scan of the
+    /// metrics table.
     pub(super) async fn read_with(
         system: &System,
         plan: &TablePlan,
@@ -82,7 +90,7 @@ impl TableScan {
         let scans_rows = with_readings && samples.is_none();
         let own_tables = [Table::Domains, Table::Things, Table::Tokens, Table::Records];
         let lacks_own_tables = own_tables.into_iter().any(|table| plan.creates(table));
-        let mut survey = Self {
+        let mut scan = Self {
             lacks_own_tables,
             ..Self::default()
         };
@@ -92,7 +100,7 @@ impl TableScan {
         };
         let started = system.store().now();
         if !plan.creates(Table::Tokens) {
-            survey.answers = retry_while_unavailable(|| {
+            scan.answers = retry_while_unavailable(|| {
                 InitAnswers::read(system.store(), ReadConsistency::Consistent)
             })
             .await?;
@@ -106,33 +114,29 @@ impl TableScan {
         ] {
             let is_skipped = plan.creates(table) || (table == Table::Metrics && !scans_rows);
             if !is_skipped {
-                survey.scan_table(system, &mut seen, table, started).await?;
+                scan.scan_table(system, &mut seen, table, started).await?;
             }
         }
         if with_readings {
-            survey.domains = &seen.named_domains - &seen.domains;
-            seen.domains.extend(survey.domains.clone());
+            scan.domains = &seen.named_domains - &seen.domains;
+            seen.domains.extend(scan.domains.clone());
         }
-        survey
-            .assign_partitions(system, &mut seen, assigned)
-            .await?;
-        survey
-            .findings
-            .extend(survey.retentions.findings(with_readings));
+        scan.assign_partitions(system, &mut seen, assigned).await?;
+        scan.findings
+            .extend(scan.retentions.findings(with_readings));
         let unused = assigned
             .keys()
             .filter(|key| !seen.series.contains_key(*key));
-        survey.findings.extend(
+        scan.findings.extend(
             unused.map(|key| format!("no row has the key {}, which was assigned", quote(key))),
         );
         for domain in seen.domains.difference(&seen.deleted_domains) {
-            survey.review.roles.entry(domain.clone()).or_default();
+            scan.review.roles.entry(domain.clone()).or_default();
         }
-        survey
-            .review
+        scan.review
             .roles
             .retain(|domain, _| !seen.deleted_domains.contains(domain));
-        Ok(survey)
+        Ok(scan)
     }
 
     async fn scan_table(
@@ -166,7 +170,7 @@ impl TableScan {
         seen: &mut Seen,
         assigned: &BTreeMap<String, Name>,
     ) -> Result<()> {
-        // Keys with one dot first: the domains that they reveal can make others ambiguous.
+        // Keys with one dot come first, because the domains that they reveal can make other keys ambiguous.
         let mut keys = Vec::from_iter(seen.series.keys().cloned());
         keys.sort_by_key(|key| key.matches('.').count());
         for key in &keys {
@@ -186,16 +190,16 @@ impl TableScan {
         Ok(())
     }
 
-    /// The domains in which no member is admin, once role words are read by `answers`.
+    /// The domains that have no admin, after `answers` has mapped other tools' role names to Thingstead's roles.
     pub fn domains_without_admin(&self, answers: &InitAnswers) -> Vec<&Name> {
-        let is_admin = |word: &String| {
-            Role::from_name(word).or_else(|| answers.roles.get(word).copied().flatten())
+        let is_admin = |role_name: &String| {
+            Role::from_name(role_name).or_else(|| answers.roles.get(role_name).copied().flatten())
                 == Some(Role::Admin)
         };
         self.review
             .roles
             .iter()
-            .filter(|(_, words)| !words.iter().any(is_admin))
+            .filter(|(_, role_names)| !role_names.iter().any(is_admin))
             .map(|(domain, _)| domain)
             .collect()
     }
@@ -240,17 +244,20 @@ impl TableScan {
         }
     }
 
-    /// The thing that already reads the key as its unescaped one.
+    /// Finds the thing whose key layout already claims `key` as its unescaped partition key.
     async fn claimant(
         &self,
         system: &System,
         seen: &Seen,
         key: &str,
     ) -> Result<Option<(Name, Name)>> {
-        let ours = split_partition_key(key);
+        // The canonical owner is the thing for which Thingstead itself would write this key.
+        let canonical = split_partition_key(key);
         let mut others = possible_owners(key);
         others.retain(|other| {
-            !self.lacks_own_tables && Some(other) != ours.as_ref() && seen.things.contains(other)
+            !self.lacks_own_tables
+                && Some(other) != canonical.as_ref()
+                && seen.things.contains(other)
         });
         let layouts =
             retry_while_unavailable(|| KeyLayout::read_many(system.store(), &others)).await?;
@@ -263,6 +270,8 @@ impl TableScan {
             .find_map(|(thing, claims)| claims.then_some(thing)))
     }
 
+    /// Decides which thing owns the rows under `key`, and records what adoption must do. A key with no clear owner
+    /// becomes a finding.
     fn assign_partition(
         &mut self,
         seen: &mut Seen,
@@ -270,23 +279,23 @@ impl TableScan {
         assigned: Option<&Name>,
         claimant: Option<(Name, Name)>,
     ) {
-        let fitting = possible_owners(key);
-        if fitting.is_empty() {
+        let candidates = possible_owners(key);
+        if candidates.is_empty() {
             return self.findings.push(format!(
                 "the key {} is not DOMAIN.THING with valid names, so no path leads to its rows",
                 quote(key)
             ));
         }
-        let ours = split_partition_key(key);
+        let canonical = split_partition_key(key);
         let chosen = match assigned {
-            Some(assigned) => fitting
+            Some(assigned) => candidates
                 .iter()
                 .find(|(domain, _)| domain == assigned)
                 .cloned(),
-            None => seen.clear_owner(&fitting, ours.as_ref(), claimant.as_ref()),
+            None => seen.unambiguous_owner(&candidates, canonical.as_ref(), claimant.as_ref()),
         };
         let Some(owner) = chosen else {
-            let choices: Vec<_> = fitting
+            let choices: Vec<_> = candidates
                 .iter()
                 .map(|(domain, thing)| format!("`{thing}` in `{domain}`"))
                 .collect();
@@ -296,9 +305,12 @@ impl TableScan {
             ));
         };
         self.retentions.assign(key, &owner);
-        let is_ours = Some(&owner) == ours.as_ref();
+        let is_canonical = Some(&owner) == canonical.as_ref();
         // A registered thing keeps its own key, since the API writes its readings there.
-        let must_move = !is_ours && ours.as_ref().is_some_and(|ours| seen.things.contains(ours));
+        let must_move = !is_canonical
+            && canonical
+                .as_ref()
+                .is_some_and(|canonical| seen.things.contains(canonical));
         if must_move {
             self.moves.push(PartitionMove {
                 key: key.to_owned(),
@@ -308,7 +320,7 @@ impl TableScan {
         }
         self.released
             .extend(claimant.filter(|claimant| must_move || *claimant != owner));
-        let is_unescaped = !is_ours && !must_move;
+        let is_unescaped = !is_canonical && !must_move;
         let samples = &seen.series[key];
         if is_unescaped || samples.other_format + samples.without_time > 0 {
             let samples = samples.clone();
@@ -329,44 +341,46 @@ impl TableScan {
 }
 
 impl Seen {
-    /// The one of the `fitting` things that a key's rows belong to, if the tables tell.
-    fn clear_owner(
+    /// The candidate that owns a key's rows. `None` if the tables do not show which candidate it is.
+    fn unambiguous_owner(
         &self,
-        fitting: &[(Name, Name)],
-        ours: Option<&(Name, Name)>,
+        candidates: &[(Name, Name)],
+        canonical: Option<&(Name, Name)>,
         claimant: Option<&(Name, Name)>,
     ) -> Option<(Name, Name)> {
-        let rivals: Vec<_> = fitting
+        let rivals: Vec<_> = candidates
             .iter()
-            .filter(|thing| Some(*thing) != ours)
+            .filter(|thing| Some(*thing) != canonical)
             .collect();
-        if ours.is_some_and(|ours| self.things.contains(ours)) {
+        if canonical.is_some_and(|canonical| self.things.contains(canonical)) {
             let is_disputed =
                 claimant.is_some() || rivals.iter().any(|rival| self.lacks_rows(rival));
-            return ours.filter(|_| !is_disputed).cloned();
+            return canonical.filter(|_| !is_disputed).cloned();
         }
-        let registered: Vec<_> = fitting
+        let registered: Vec<_> = candidates
             .iter()
             .filter(|thing| self.things.contains(*thing))
             .collect();
         match registered.as_slice() {
             [only] => Some((*only).clone()),
-            // Our own reading holds if the key has no other, or only its domain is known.
+            // No candidate is registered. Choose the canonical owner if it is the only candidate, or the only
+            // candidate whose domain is known.
             [] => {
-                let is_only_domain = |ours: &(Name, Name)| {
-                    self.domains.contains(&ours.0)
+                let is_only_domain = |canonical: &(Name, Name)| {
+                    self.domains.contains(&canonical.0)
                         && !rivals
                             .iter()
                             .any(|(domain, _)| self.domains.contains(domain))
                 };
-                ours.filter(|ours| rivals.is_empty() || is_only_domain(ours))
+                canonical
+                    .filter(|canonical| rivals.is_empty() || is_only_domain(canonical))
                     .cloned()
             }
             _ => claimant.cloned(),
         }
     }
 
-    /// Whether the thing is known, and has no rows under its own key: then those in doubt may be its.
+    /// Whether the thing is registered but has no rows under its canonical key, and so may own the disputed rows.
     fn lacks_rows(&self, thing: &(Name, Name)) -> bool {
         self.things.contains(thing)
             && !self

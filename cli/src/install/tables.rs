@@ -1,4 +1,4 @@
-//! Compares the tables with the schema, and adds what they lack. It removes and replaces nothing.
+//! Compares the tables with the schema and adds what is missing. Nothing is removed or replaced.
 
 use std::{collections::BTreeSet, fmt, time::Duration};
 
@@ -6,10 +6,9 @@ use aws_sdk_dynamodb::{
     error::{BuildError, ProvideErrorMetadata},
     types::{
         AttributeDefinition, BillingMode, CreateGlobalSecondaryIndexAction, GlobalSecondaryIndex,
-        GlobalSecondaryIndexUpdate, IndexStatus, KeySchemaElement,
-        KeyType, Projection, ProjectionType, ProvisionedThroughput, ScalarAttributeType,
-        StreamSpecification, StreamViewType, TableDescription, TableStatus,
-        TimeToLiveSpecification, TimeToLiveStatus,
+        GlobalSecondaryIndexUpdate, IndexStatus, KeySchemaElement, KeyType, Projection,
+        ProjectionType, ProvisionedThroughput, ScalarAttributeType, StreamSpecification,
+        StreamViewType, TableDescription, TableStatus, TimeToLiveSpecification, TimeToLiveStatus,
     },
 };
 use shared::access::System;
@@ -23,6 +22,7 @@ pub const STACK_TAG: &str = "thingstead:stack";
 const TTL_ADVICE: &str =
     "DynamoDB takes one change of a TTL in an hour, so wait and run this again";
 
+/// Something that the schema requires and that can be added without touching data.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Addition {
     Table,
@@ -31,6 +31,7 @@ pub enum Addition {
     Ttl,
 }
 
+/// One addition to one table.
 #[derive(Debug, Clone)]
 pub struct TableChange {
     pub table: Table,
@@ -54,11 +55,13 @@ impl fmt::Display for TableChange {
     }
 }
 
+/// The differences between the existing tables and the schema.
 #[derive(Debug, Default)]
 pub struct TablePlan {
     pub changes: Vec<TableChange>,
-    /// Differences that no addition mends. With any of these, take no step.
+    /// Differences that no addition can fix. If there are any, none of the changes may be applied.
     pub conflicts: Vec<String>,
+    /// Whether the tables belong to a CloudFormation stack, which must then make any changes itself.
     pub is_stack_owned: bool,
 }
 
@@ -163,7 +166,8 @@ impl TablePlan {
                         [STACK_TAG, "aws:cloudformation:stack-name"].contains(&tag.key())
                     });
                     let additions = plan.compare(store, table, &found).await?;
-                    // A stack of ours also wants to make the missing tables itself.
+                    // Another template's stack matters only if this table needs a change. A Thingstead stack always
+                    // matters, because it also creates the missing tables.
                     if let Some(owner) =
                         owner.filter(|owner| owner.key() == STACK_TAG || !additions.is_empty())
                     {
@@ -195,6 +199,7 @@ impl TablePlan {
         Ok(plan)
     }
 
+    /// Returns what an existing table lacks, and records its conflicts.
     async fn compare(
         &mut self,
         store: &Store,
@@ -302,7 +307,7 @@ Some(other) => self.conflicts.push(format!("the TTL of {name} is on `{other}`, a
         Ok(None)
     }
 
-    /// Whether none of the tables exists.
+    /// Whether the plan creates every table, because none exists yet.
     pub fn creates_all(&self) -> bool {
         Table::ALL.into_iter().all(|table| self.creates(table))
     }
@@ -409,7 +414,7 @@ impl TableChange {
             .table_name(name)
             .time_to_live_specification(ttl);
         update.send().await.map_err(|error| match error.code() {
-            // The status can read DISABLED before the hour is over.
+            // DynamoDB can report DISABLED while it still refuses another change within the hour.
             Some("ValidationException") => {
                 let cause = error.message().unwrap_or_default();
                 Error::Unavailable(format!(
@@ -431,7 +436,7 @@ async fn wait_until_ready(store: &Store, name: &str) -> Result<TableDescription>
                 .all(|status| *status == IndexStatus::Active)
     };
     for _ in 0..3_600 {
-        // A new table can be missing from the answer for a moment.
+        // DescribeTable may not find a table that has only just been created.
         if let Some(table) = describe(store, name).await?.filter(is_ready) {
             return Ok(table);
         }
@@ -442,11 +447,11 @@ async fn wait_until_ready(store: &Store, name: &str) -> Result<TableDescription>
     )))
 }
 
-/// Adds all that is missing, unasked: for the embedded store.
+/// Adds everything that is missing, without asking the user. This is meant for the embedded store.
 pub async fn create_missing_tables(system: &System) -> Result<()> {
     let plan = TablePlan::read(system).await?;
-    if let Some(obstacle) = plan.conflicts.first() {
-        return Err(Error::storage(obstacle));
+    if let Some(conflict) = plan.conflicts.first() {
+        return Err(Error::storage(conflict));
     }
     for step in &plan.changes {
         step.apply(system).await?;
@@ -454,7 +459,7 @@ pub async fn create_missing_tables(system: &System) -> Result<()> {
     Ok(())
 }
 
-/// The ARN of the metrics table's stream, which a stack on existing tables must be told.
+/// The ARN of the metrics table's stream. A stack that uses existing tables needs it as a parameter.
 pub async fn stream_arn(system: &System) -> Result<Option<String>> {
     Ok(
         describe(system.store(), &system.store().table_name(Table::Metrics))

@@ -37,7 +37,7 @@ pub(super) async fn next_page(pages: &mut Pages<'_>) -> Result<Option<Vec<Item>>
     page
 }
 
-/// Waits until no running server or function holds an item in its cache that was changed before this call.
+/// Waits until every running server and function has dropped the items that it cached before this call.
 pub async fn wait_for_caches() {
     tokio::time::sleep(CACHE_TTL.unsigned_abs()).await;
 }

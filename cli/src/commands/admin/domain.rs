@@ -1,13 +1,15 @@
+//! `thingstead domain`: manages domains.
+
 use anyhow::Result;
 use serde_json::{Value, json};
 use store::{Name, Username};
 
-use super::{Admin, confirm, retention, settings};
+use super::{Admin, confirm_delete, retention, settings};
 use crate::say;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List the domains that the token reaches
+    /// List the domains that your token can access
     List,
     /// Show a domain's settings
     Show { domain: Name },
@@ -15,25 +17,25 @@ pub enum Command {
     Create {
         #[command(flatten)]
         settings: Settings,
-        /// Its first admin [default: you]
+        /// The domain's first admin [default: you]
         #[arg(long, value_name = "USERNAME")]
         admin: Option<Username>,
     },
     /// Change a domain. An empty value clears a setting
     Update(Settings),
-    /// Have rules raise alerts and send notices for restored things that have not reported yet
+    /// Let rules raise alerts and send notifications for restored things that have not reported yet
     ResumeNotices { domain: Name },
     /// Remove attributes that another tool stored in the domain's item
     RemoveExtra {
         domain: Name,
-        /// Their names, as `show` lists them under `extra`
+        /// The attributes' names, as `show` lists them under `extra`
         #[arg(required = true)]
         names: Vec<String>,
     },
     /// Delete a domain, with its things and their readings
     Delete {
         domain: Name,
-        /// Do not ask
+        /// Do not ask for confirmation
         #[arg(long)]
         yes: bool,
     },
@@ -52,13 +54,13 @@ pub struct Settings {
     /// How long readings are kept, such as 90d, 6mo or forever. A shortening can be undone for 7 days
     #[arg(long, value_name = "DURATION")]
     retention: Option<String>,
-    /// Whether a reading creates its thing
+    /// Whether a reading for an unknown thing creates that thing
     #[arg(long)]
     auto_create_things: Option<bool>,
-    /// Readings before this are refused
+    /// Refuse readings from before this date
     #[arg(long, value_name = "DATE")]
     earliest: Option<String>,
-    /// Readings further ahead than this are refused
+    /// Refuse readings that are more than this far in the future
     #[arg(long, value_name = "DURATION")]
     max_future: Option<String>,
     /// How many requests a thing's key may make in a minute
@@ -70,10 +72,10 @@ pub struct Settings {
     /// How many read units, and how many write units, a key or a user may use in a minute
     #[arg(long, value_name = "N")]
     max_units_per_minute: Option<u32>,
-    /// Whether it refuses all readings
+    /// Whether the domain refuses all readings
     #[arg(long, num_args = 0..=1, default_missing_value = "true")]
     suspended: Option<bool>,
-    /// Do not ask about a retention that removes readings or is under a day
+    /// Do not ask before setting a retention that removes readings or is shorter than a day
     #[arg(long)]
     yes: bool,
 }
@@ -106,11 +108,11 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
         }
         Command::Create {
             settings,
-            admin: first,
+            admin: first_admin,
         } => {
             let mut body = settings.body();
             body["domain"] = json!(settings.domain);
-            body["admin"] = json!(first);
+            body["admin"] = json!(first_admin);
             retention::confirm_new([&mut body], settings.yes)?;
             admin.show("POST", "/v1/domains", &body)
         }
@@ -130,7 +132,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             admin.remove_extra(&format!("/v1/domains/{domain}"), &names)
         }
         Command::Delete { domain, yes } => {
-            confirm("domain", &domain, yes)?;
+            confirm_delete("domain", &domain, yes)?;
             admin.delete(
                 &format!("/v1/domains/{domain}"),
                 &format!("Deleted the domain {domain}."),

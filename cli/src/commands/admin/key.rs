@@ -1,3 +1,5 @@
+//! `thingstead key`: manages the tokens of users and the keys of domains and things.
+
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use store::{Name, Username};
@@ -9,29 +11,29 @@ use crate::{output::plain, say};
 pub enum Command {
     /// List the tokens of a user, a domain or a thing, without their secrets
     List(Holder),
-    /// Issue a token, and print it, this once
+    /// Issue a token and print it. The token is shown only once
     Create {
         #[command(flatten)]
         holder: Holder,
-        /// For a domain's key. `ingest` writes any thing's readings and reads nothing
+        /// The role of a domain's key. `ingest` can write any thing's readings and read nothing
         #[arg(long, value_parser = ["ingest", "viewer", "responder", "editor", "admin"], conflicts_with_all = ["thing", "user"])]
         role: Option<String>,
         /// For a domain's key: the tag that names the thing in line protocol
         #[arg(long, requires = "role", value_name = "TAG")]
         thing_tag: Option<String>,
-        /// What it is for
+        /// A name that says what the token is for
         #[arg(long)]
         name: Option<String>,
-        /// Such as 90d [default: never]
+        /// How long the token is valid, such as 90d [default: it never expires]
         #[arg(long, value_name = "DURATION")]
         expires_in: Option<String>,
-        /// Take on a token that is already in a thing's firmware
+        /// Register a token that is already in a thing's firmware
         #[arg(long, requires = "thing", value_name = "TOKEN")]
         adopt: Option<String>,
     },
-    /// Become the maker of a key, which gives a restricted key its rights back
+    /// Record yourself as a key's creator, which gives a restricted key its rights back
     TakeOver {
-        /// As `list` shows it
+        /// The id, as `list` shows it
         id: Name,
         /// The key's domain
         #[arg(long, short)]
@@ -50,7 +52,7 @@ pub enum Command {
     },
     /// Revoke a token. It stops working within 5 seconds
     Revoke {
-        /// As `list` shows it
+        /// The id, as `list` shows it
         id: Name,
         #[command(flatten)]
         holder: Holder,
@@ -71,7 +73,7 @@ pub struct Holder {
 }
 
 impl Holder {
-    /// The path, and the column that only this kind has.
+    /// The API path of the holder's tokens, and the list column that only this kind of holder has.
     fn keys(&self) -> (String, Option<&'static str>) {
         match (&self.domain, &self.thing) {
             (Some(domain), Some(thing)) => {
@@ -92,9 +94,9 @@ impl Holder {
 pub fn run(admin: &Admin, command: Command) -> Result<()> {
     match command {
         Command::List(holder) => {
-            let (path, own) = holder.keys();
+            let (path, extra_column) = holder.keys();
             let mut columns = vec!["created", "id", "name", "expires"];
-            columns.extend(own);
+            columns.extend(extra_column);
             if holder.domain.is_some() {
                 columns.extend(["created_by", "restricted"]);
             }
@@ -108,9 +110,9 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             expires_in,
             adopt,
         } => {
-            let (path, own) = holder.keys();
+            let (path, extra_column) = holder.keys();
             ensure!(
-                own != Some("role") || role.is_some(),
+                extra_column != Some("role") || role.is_some(),
                 "a domain's key needs --role; for a thing's, give --thing"
             );
             let body = settings([

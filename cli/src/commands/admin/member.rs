@@ -1,3 +1,5 @@
+//! `thingstead member`: manages the members of a domain.
+
 use anyhow::Result;
 use runtime::escape_for_terminal;
 use serde_json::{Value, json};
@@ -21,20 +23,20 @@ pub enum Command {
     Set {
         #[command(flatten)]
         member: Member,
-        /// Each may do all that those before it may
+        /// The role. Each role includes the rights of the roles listed before it
         #[arg(long, value_parser = ROLES)]
         role: String,
     },
-    /// Print a link by which a person joins, once and within a week
+    /// Print an invitation link. It works once, within a week
     Invite {
         /// The domain
         #[arg(long, short)]
         domain: Name,
-        /// Each may do all that those before it may
+        /// The role. Each role includes the rights of the roles listed before it
         #[arg(long, value_parser = ROLES)]
         role: String,
     },
-    /// Take a user out of a domain
+    /// Remove a user from a domain
     Remove(Member),
 }
 
@@ -73,7 +75,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             report_left_behind(admin, &reply);
             Ok(())
         }
-        Command::Invite { domain, role } => admin.link(
+        Command::Invite { domain, role } => admin.print_link(
             &format!("/v1/domains/{domain}/invitations"),
             &json!({"role": role}),
         ),
@@ -86,7 +88,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
     }
 }
 
-/// Prints the keys and channels that a reply lists for someone who is no longer an admin.
+/// Prints the keys and channels that a former admin leaves behind, as the reply lists them.
 pub(super) fn report_left_behind(admin: &Admin, reply: &Value) {
     const SECTIONS: [(&str, &str); 4] = [
         (

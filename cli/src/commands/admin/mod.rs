@@ -1,4 +1,4 @@
-//! The commands of daily administration. Each is a thin layer over the API, which checks everything.
+//! The administration commands. Each is a thin layer over the API, which does the validation.
 
 pub mod domain;
 pub mod key;
@@ -42,6 +42,7 @@ impl<C: clap::Subcommand> Args<C> {
     }
 }
 
+/// An API client, and the output format that the user chose.
 pub struct Admin {
     client: Client,
     json: bool,
@@ -59,6 +60,7 @@ impl Admin {
         output::table(&Vec::from_iter([header].into_iter().chain(rows)));
     }
 
+    /// Fetches a list and prints it, sorted by the first column.
     fn list(&self, path: &str, columns: &[&str]) -> Result<()> {
         let mut items = self.client.list(path)?;
         items.sort_by_key(|item| plain(&item[columns[0]]));
@@ -66,7 +68,7 @@ impl Admin {
         Ok(())
     }
 
-    /// Makes a request, and prints the entity that it answers with.
+    /// Sends a request and prints the entity in the reply.
     fn show(&self, method: &str, path: &str, body: &Value) -> Result<()> {
         let entity = self.client.call(method, path, body)?;
         if self.json {
@@ -89,8 +91,8 @@ impl Admin {
         Ok(())
     }
 
-    /// Has a one-time link issued, and prints it alone.
-    fn link(&self, path: &str, body: &Value) -> Result<()> {
+    /// Requests a one-time link and prints it.
+    fn print_link(&self, path: &str, body: &Value) -> Result<()> {
         let issued = self.client.call("POST", path, body)?;
         if self.json {
             output::json(format!("{issued:#}"));
@@ -108,7 +110,7 @@ impl Admin {
         self.show("PATCH", path, patch)
     }
 
-    /// Removes attributes that another tool stored. A name that `extra` does not show is refused.
+    /// Removes attributes that another tool stored. Fails if the entity's `extra` does not list one of the names.
     fn remove_extra(&self, path: &str, names: &[String]) -> Result<()> {
         let entity = self.client.get(path)?;
         if let Some(name) = names
@@ -133,7 +135,7 @@ impl Admin {
     }
 }
 
-/// The settings that were given. Empty text is null, which clears one.
+/// Builds a request body from the settings that were given. An empty string becomes null, which clears the setting.
 fn settings<const N: usize>(pairs: [(&str, Value); N]) -> Value {
     let given = pairs.into_iter().filter(|(_, value)| !value.is_null());
     let cleared = given.map(|(name, value)| {
@@ -145,8 +147,8 @@ fn settings<const N: usize>(pairs: [(&str, Value); N]) -> Value {
     Value::Object(Map::from_iter(cleared))
 }
 
-/// Before a delete that takes readings with it.
-fn confirm(what: &str, name: &str, yes: bool) -> Result<()> {
+/// Asks the user to type the name before a delete that also removes readings, unless `yes` is set.
+fn confirm_delete(what: &str, name: &str, yes: bool) -> Result<()> {
     if yes {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-//! Many things at once: from a table, and their keys as one.
+//! Creates many things at once from a CSV file, and prints their keys as CSV.
 
 use std::{collections::HashMap, io::Write, path::Path};
 
@@ -41,53 +41,35 @@ const SECRET_ENDINGS: [&str; 7] = [
 ];
 const SECRET_REFUSAL: &str = "seems to be a secret, and any viewer can read labels; remove the column, or call it \
     `labels.NAME` if it is none. `thingstead key create --adopt` takes on a device's token";
-const AT_ONCE: usize = 1_000;
-const MAX_BYTES: usize = 900_000;
+const MAX_THINGS_PER_REQUEST: usize = 1_000;
+const MAX_REQUEST_BYTES: usize = 900_000;
 
-/// A thing to create, and where it is from.
+/// A thing to create: its place in the input, for error messages, and its request body.
 pub type NewThing = (String, Value);
 
+/// A thing with this name and the settings from the command line.
 pub fn named(name: &Name, settings: &Value) -> NewThing {
     let mut thing = settings.clone();
     thing["thing"] = json!(name);
     (name.to_string(), thing)
 }
 
+/// Reads one thing from each row of the file. A row's cells override `settings`.
 pub fn read(file: &Path, settings: &Value) -> Result<Vec<NewThing>> {
     let input = Input::new(file, None)?;
     let lines = table::read_all_lines(DecodedText::new(&input, None)?)?;
-    let position = |line: &table::Line| {
-        NAME_COLUMNS.iter().find_map(|name| {
-            line.cells
-                .iter()
-                .position(|it| it.eq_ignore_ascii_case(name))
-        })
-    };
-    let header = lines
-        .iter()
-        .take(20)
-        .enumerate()
-        .find_map(|(at, line)| Some((at, position(line)?)));
-    let (at, name_column) =
-        header.context("no column is called `thing`; the first line must name the columns")?;
+    let (at, name_column) = find_header(&lines)
+        .context("no column is called `thing`; the first line must name the columns")?;
     let header = &lines[at].cells;
     let mut things = Vec::new();
     let mut seen = HashMap::new();
-    let columns = Vec::from_iter(header.iter().map(|name| Column::named(name)));
-    if let Some(at) = (0..header.len())
-        .find(|at| !header[*at].is_empty() && columns[..*at].contains(&columns[*at]))
-    {
-        bail!(
-            "two columns set the same as {}",
-            escape_for_terminal(&quote(&header[at]))
-        );
-    }
+    let columns = parse_columns(header)?;
     let mut rows = Vec::new();
-    // Where files were joined, the header comes again.
+    // Files that were concatenated repeat the header.
     for line in lines[at + 1..].iter().filter(|line| line.cells != *header) {
         let place = format!("line {}", line.number);
         let written = line.cells.get(name_column).map_or("", String::as_str);
-        match total_signs(line, name_column, &rows) {
+        match is_total_line(line, name_column, &rows) {
             IsTotal::No => rows.push(line),
             IsTotal::Yes => {
                 eprintln!("{place} adds up the lines above it, and is left out.");
@@ -133,14 +115,46 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<NewThing>> {
     Ok(things)
 }
 
-/// How much a line looks like a spreadsheet's row of totals.
+/// Returns the index of the header line, and the index of its column of thing names.
+fn find_header(lines: &[table::Line]) -> Option<(usize, usize)> {
+    let name_column = |line: &table::Line| {
+        NAME_COLUMNS.iter().find_map(|name| {
+            line.cells
+                .iter()
+                .position(|cell| cell.eq_ignore_ascii_case(name))
+        })
+    };
+    lines
+        .iter()
+        .take(20)
+        .enumerate()
+        .find_map(|(at, line)| Some((at, name_column(line)?)))
+}
+
+/// Fails if two columns set the same property.
+fn parse_columns(header: &[String]) -> Result<Vec<Column>> {
+    let columns = Vec::from_iter(header.iter().map(|name| Column::named(name)));
+    if let Some(at) = (0..header.len())
+        .find(|at| !header[*at].is_empty() && columns[..*at].contains(&columns[*at]))
+    {
+        bail!(
+            "two columns set the same as {}",
+            escape_for_terminal(&quote(&header[at]))
+        );
+    }
+    Ok(columns)
+}
+
+/// Whether a line is a spreadsheet's row of totals.
 enum IsTotal {
     No,
     Maybe,
     Yes,
 }
 
-fn total_signs(line: &table::Line, name_column: usize, above: &[&table::Line]) -> IsTotal {
+/// A line with a name like "Total" is a row of totals if its other cells have no letters and one of them is the sum
+/// of its column. If only one of these two conditions holds, the answer is `Maybe`.
+fn is_total_line(line: &table::Line, name_column: usize, above: &[&table::Line]) -> IsTotal {
     let name = line.cells.get(name_column).map_or("", String::as_str);
     let label = name
         .trim_end_matches([':', ' '])
@@ -180,7 +194,7 @@ fn total_signs(line: &table::Line, name_column: usize, above: &[&table::Line]) -
     }
 }
 
-/// What a column sets. Our own names count in any letter case.
+/// The property that a column sets. The names of properties are matched in any letter case.
 #[derive(PartialEq)]
 enum Column {
     Unnamed,
@@ -240,7 +254,7 @@ fn set_property(thing: &mut Value, column: &Column, cell: &str) -> Result<(), &'
                 .replace(',', ".")
                 .parse::<f64>()
                 .ok()
-                .filter(|it| it.is_finite());
+                .filter(|value| value.is_finite());
             thing["location"][*axis] = json!(degrees.ok_or("is not a number of degrees")?);
         }
         Column::Member(group, key) => thing[*group][key] = json!(cell),
@@ -248,7 +262,8 @@ fn set_property(thing: &mut Value, column: &Column, cell: &str) -> Result<(), &'
     Ok(())
 }
 
-/// Hands each request's things to `created`. The server checks all of a request before it creates any.
+/// Creates the things in batches, and passes each created batch to `created`. The server validates a whole batch
+/// before it creates any of its things.
 pub fn create_all(
     client: &Client,
     domain: &Name,
@@ -256,14 +271,20 @@ pub fn create_all(
     keys: bool,
     mut created: impl FnMut(&[Value]),
 ) -> Result<()> {
-    let mut left = things;
-    while !left.is_empty() {
-        let sizes = left.iter().take(AT_ONCE).scan(0, |bytes, (_, thing)| {
-            *bytes += thing.to_string().len();
-            Some(*bytes)
-        });
-        let batch_len = sizes.take_while(|bytes| *bytes < MAX_BYTES).count().max(1);
-        let (batch, rest) = left.split_at(batch_len);
+    let mut remaining = things;
+    while !remaining.is_empty() {
+        let sizes = remaining
+            .iter()
+            .take(MAX_THINGS_PER_REQUEST)
+            .scan(0, |bytes, (_, thing)| {
+                *bytes += thing.to_string().len();
+                Some(*bytes)
+            });
+        let batch_len = sizes
+            .take_while(|bytes| *bytes < MAX_REQUEST_BYTES)
+            .count()
+            .max(1);
+        let (batch, rest) = remaining.split_at(batch_len);
         let body = batch.iter().map(|(_, thing)| thing.clone()).collect();
         let reply = client
             .call(
@@ -273,7 +294,7 @@ pub fn create_all(
             )
             .map_err(|error| {
                 let error = locate_faults(error, batch);
-                match things.len() - left.len() {
+                match things.len() - remaining.len() {
                     0 => error,
                     done => error.context(format!(
                         "only the first {} things were created",
@@ -286,7 +307,7 @@ pub fn create_all(
                 .as_array()
                 .context("the reply is not a list")?,
         );
-        left = rest;
+        remaining = rest;
     }
     Ok(())
 }
@@ -324,14 +345,14 @@ pub fn create(admin: &Admin, domain: &Name, things: &[NewThing], keys: bool) -> 
     let outcome = create_all(&admin.client, domain, things, keys, |created| {
         all.extend_from_slice(created)
     });
-    // Also after a failure, since the keys of those that were created are shown only once.
+    // Print even after a failure, because the keys of the things that were created are shown only once.
     if keys && !admin.json && !all.is_empty() {
-        let mut sheet = CsvWriter::default();
+        let mut writer = CsvWriter::default();
         let mut csv = Vec::new();
-        sheet.add_columns(["thing", "token"]);
-        sheet.write_header(&mut csv);
+        writer.add_columns(["thing", "token"]);
+        writer.write_header(&mut csv);
         for thing in &all {
-            sheet.write_row(
+            writer.write_row(
                 &json!({"thing": plain(&thing["thing"]), "token": thing["token"]}).to_string(),
                 &mut csv,
             )?;

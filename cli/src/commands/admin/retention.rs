@@ -1,4 +1,4 @@
-//! Says what a retention would remove, and asks before it is set.
+//! Tells the user what a retention would remove, and asks for confirmation before setting it.
 
 use std::{collections::BTreeSet, io::IsTerminal};
 
@@ -20,7 +20,7 @@ fn retention_of(entity: &Value) -> Result<Option<Retention>> {
     serde_json::from_value(entity["retention"].clone()).context("--retention")
 }
 
-fn ask(warning: &str, yes: bool) -> Result<()> {
+fn confirm(warning: &str, yes: bool) -> Result<()> {
     if yes {
         eprintln!("{warning}");
         return Ok(());
@@ -39,27 +39,29 @@ fn ask(warning: &str, yes: bool) -> Result<()> {
     Ok(())
 }
 
-/// Asks about each retention of under a day among domains or things to create, and marks it as confirmed.
+/// For domains or things about to be created: asks once about each retention shorter than a day, and marks the
+/// request bodies as confirmed.
 pub fn confirm_new<'a>(bodies: impl IntoIterator<Item = &'a mut Value>, yes: bool) -> Result<()> {
     let mut asked = BTreeSet::new();
     for body in bodies {
-        // The server names a retention that does not parse, with its place in the file.
-        let Some(doubt) = retention_of(body)
+        // Skip a retention that does not parse. The server's error names it, and is shown with its place in the
+        // file.
+        let Some(warning) = retention_of(body)
             .ok()
             .flatten()
             .and_then(Retention::too_short_warning)
         else {
             continue;
         };
-        if asked.insert(doubt.clone()) {
-            ask(&format!("A retention of {doubt}."), yes)?;
+        if asked.insert(warning.clone()) {
+            confirm(&format!("A retention of {warning}."), yes)?;
         }
         body["confirm_retention"] = json!(true);
     }
     Ok(())
 }
 
-/// Changes a domain, or one of its things. It asks first if the retention is under a day or removes readings.
+/// Updates a domain or one of its things. Asks first if the new retention is shorter than a day or removes readings.
 pub fn update(
     admin: &Admin,
     domain: &Name,
@@ -83,10 +85,10 @@ pub fn update(
         None
     };
 
-    let doubt = new
+    let warning = new
         .filter(|_| new != old)
         .and_then(Retention::too_short_warning);
-    let mut warnings = Vec::from_iter(doubt.map(|doubt| format!("A retention of {doubt}.")));
+    let mut warnings = Vec::from_iter(warning.map(|warning| format!("A retention of {warning}.")));
     if let Some(shorter) = new
         .or(inherited)
         .filter(|shorter| is_shortening(old.or(inherited), Some(*shorter)))
@@ -106,13 +108,13 @@ pub fn update(
         }));
     }
     if !warnings.is_empty() {
-        ask(&warnings.join(" "), yes)?;
+        confirm(&warnings.join(" "), yes)?;
         patch["confirm_retention"] = json!(true);
     }
     admin.change(&path, &patch)
 }
 
-/// The readings under `path` that are older than `retention`, in words. `None` if there are none.
+/// Describes how many readings under `path` are older than `retention`. `None` if there are none.
 fn describe_loss(
     client: &Client,
     path: &str,

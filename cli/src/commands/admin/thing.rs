@@ -1,10 +1,12 @@
+//! `thingstead thing`: manages the things of a domain.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 use store::Name;
 
-use super::{Admin, confirm, onboard, retention, settings};
+use super::{Admin, confirm_delete, onboard, retention, settings};
 use crate::client::with_query;
 
 #[derive(clap::Subcommand)]
@@ -14,10 +16,10 @@ pub enum Command {
         /// The domain
         #[arg(long, short)]
         domain: Name,
-        /// Only those whose name starts so
+        /// List only things whose name starts with this prefix
         #[arg(long)]
         prefix: Option<String>,
-        /// Only those with this label; can be repeated
+        /// List only things with this label; can be repeated
         #[arg(long, value_name = "KEY:VALUE")]
         label: Vec<String>,
     },
@@ -26,7 +28,7 @@ pub enum Command {
     /// Create things, by name or from a CSV file
     #[command(after_help = onboard::HELP)]
     Create {
-        /// Their names in the API
+        /// The things' names in the API
         #[arg(required_unless_present = "from")]
         things: Vec<Name>,
         /// The domain
@@ -35,7 +37,7 @@ pub enum Command {
         /// A table with a row for each thing, or - for standard input
         #[arg(long, conflicts_with = "things", value_name = "FILE")]
         from: Option<PathBuf>,
-        /// Issue a key for each, and print them as CSV, this once
+        /// Issue a key for each thing and print the keys as CSV. They are shown only once
         #[arg(long)]
         keys: bool,
         #[command(flatten)]
@@ -52,7 +54,7 @@ pub enum Command {
     RemoveExtra {
         #[command(flatten)]
         thing: Thing,
-        /// Their names, as `show` lists them under `extra`
+        /// The attributes' names, as `show` lists them under `extra`
         #[arg(required = true)]
         names: Vec<String>,
     },
@@ -60,7 +62,7 @@ pub enum Command {
     Delete {
         #[command(flatten)]
         thing: Thing,
-        /// Do not ask
+        /// Do not ask for confirmation
         #[arg(long)]
         yes: bool,
     },
@@ -86,30 +88,30 @@ pub struct Settings {
     /// The display name
     #[arg(long)]
     name: Option<String>,
-    /// A label to select it by; can be repeated
-    #[arg(long, value_parser = pair, value_name = "KEY:VALUE")]
+    /// A label to select the thing by; can be repeated
+    #[arg(long, value_parser = parse_pair, value_name = "KEY:VALUE")]
     label: Vec<(String, String)>,
     /// The unit of a field; can be repeated
-    #[arg(long, value_parser = pair, value_name = "FIELD:UNIT")]
+    #[arg(long, value_parser = parse_pair, value_name = "FIELD:UNIT")]
     unit: Vec<(String, String)>,
-    /// Any other fact about it; can be repeated
-    #[arg(long, value_parser = pair, value_name = "KEY:VALUE")]
+    /// Any other fact about the thing; can be repeated
+    #[arg(long, value_parser = parse_pair, value_name = "KEY:VALUE")]
     attribute: Vec<(String, String)>,
-    /// Where it is, in degrees
+    /// The thing's latitude and longitude, in degrees
     #[arg(long, value_parser = location, allow_hyphen_values = true, value_name = "LAT,LON")]
     location: Option<Value>,
     /// How long its readings are kept, such as 90d, 6mo or forever. A shortening can be undone for 7 days
     #[arg(long, value_name = "DURATION")]
     retention: Option<String>,
-    /// Whether it refuses readings
+    /// Whether the thing's readings are refused
     #[arg(long, num_args = 0..=1, default_missing_value = "true")]
     disabled: Option<bool>,
-    /// Do not ask about a retention that removes readings or is under a day
+    /// Do not ask before setting a retention that removes readings or is shorter than a day
     #[arg(long)]
     yes: bool,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text
         .split_once(':')
         .or(text.split_once('='))
@@ -133,9 +135,12 @@ fn location(text: &str) -> Result<Value, &'static str> {
 impl Settings {
     fn body(&self) -> Value {
         let object = |pairs: &[(String, String)]| {
-            let members = pairs
-                .iter()
-                .map(|(key, value)| (key.clone(), json!(Some(value).filter(|it| !it.is_empty()))));
+            let members = pairs.iter().map(|(key, value)| {
+                (
+                    key.clone(),
+                    json!(Some(value).filter(|value| !value.is_empty())),
+                )
+            });
             if pairs.is_empty() {
                 Value::Null
             } else {
@@ -197,7 +202,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
         ),
         Command::RemoveExtra { thing, names } => admin.remove_extra(&thing.path(), &names),
         Command::Delete { thing, yes } => {
-            confirm("thing", &thing.thing, yes)?;
+            confirm_delete("thing", &thing.thing, yes)?;
             admin.delete(
                 &thing.path(),
                 &format!("Deleted the thing {}.", thing.thing),

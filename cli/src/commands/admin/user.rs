@@ -1,3 +1,5 @@
+//! `thingstead user`: manages users.
+
 use anyhow::Result;
 use serde_json::{Value, json};
 use store::Username;
@@ -8,18 +10,18 @@ use super::{Admin, member::report_left_behind, settings};
 pub enum Command {
     /// List all users
     List,
-    /// Show a user, or who the token is
+    /// Show a user, by default the owner of your token
     Show { username: Option<Username> },
     /// Create a user. `thingstead key create --user` then gives them a token
     Create(Settings),
     /// Change a user. An empty value clears a setting
     Update(Settings),
-    /// Print a link that lets a user choose a password, once and within a day. Choosing it ends their tokens
+    /// Print a link for choosing a new password. It works once, within a day, and using it revokes the user's tokens
     Reset { username: Username },
     /// Remove attributes that another tool stored in the user's item
     RemoveExtra {
         username: Username,
-        /// Their names, as `show` lists them under `extra`
+        /// The attributes' names, as `show` lists them under `extra`
         #[arg(required = true)]
         names: Vec<String>,
     },
@@ -34,10 +36,10 @@ pub struct Settings {
     /// The display name
     #[arg(long)]
     name: Option<String>,
-    /// The mail address
+    /// The email address
     #[arg(long)]
     email: Option<String>,
-    /// Whether they may do everything, in every domain
+    /// Whether the user may do everything, in every domain
     #[arg(long, num_args = 0..=1, default_missing_value = "true")]
     operator: Option<bool>,
 }
@@ -66,7 +68,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             &user.body(Value::Null),
         ),
         Command::Reset { username } => {
-            admin.link(&format!("/v1/users/{username}/reset-link"), &Value::Null)
+            admin.print_link(&format!("/v1/users/{username}/reset-link"), &Value::Null)
         }
         Command::RemoveExtra { username, names } => {
             admin.remove_extra(&format!("/v1/users/{username}"), &names)

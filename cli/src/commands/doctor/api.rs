@@ -1,4 +1,4 @@
-//! The doctor's requests. Unlike the other commands it gives up soon, and tells the gateway's errors from a function's.
+//! Sends the doctor's requests. Unlike the other commands' client, this client retries only briefly.
 
 use std::{
     thread::sleep,
@@ -20,18 +20,19 @@ const TIMEOUT: Duration = Duration::from_secs(35);
 const MAX_RETRY_TIME: Duration = Duration::from_secs(3);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
+/// A client for the checks. Its methods take the name of the function that serves the path, for use in advice.
 #[derive(Clone, Copy)]
 pub struct Api<'a> {
     pub client: &'a Client,
     pub token: &'a str,
-    /// The throw-away domain.
+    /// The temporary domain.
     pub domain: &'a str,
-    /// Once this is requested, nothing more is sent.
+    /// After a shutdown is requested, no more requests are sent.
     pub stop: Option<&'a Shutdown>,
 }
 
 impl Api<'_> {
-    /// The path of something in the throw-away domain.
+    /// The path of a resource in the temporary domain.
     pub fn path(self, rest: &str) -> String {
         format!("/v1/domains/{}{rest}", self.domain)
     }
@@ -64,7 +65,7 @@ impl Api<'_> {
         )
     }
 
-    /// A 2xx reply. `function` is the one that serves the path, for the advice on any other.
+    /// Sends a request. Any reply other than a 2xx becomes a [`Failure`].
     pub fn send(
         self,
         function: &str,

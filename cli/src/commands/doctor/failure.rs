@@ -2,14 +2,15 @@
 
 use super::reply::Reply;
 
-/// Of a server's explanation.
+/// How much of a server's error message is quoted.
 const MAX_QUOTED_CHARS: usize = 300;
 const CHECK_URL: &str =
     "Check that --url is the stack's output Url, or the address that `serve` prints";
 
-/// By default, what a check that passed has to say.
+/// The result of a check or of one of its steps. By default, the value is the text to print for a passed check.
 pub type Outcome<T = String> = Result<T, Failure>;
 
+/// The way in which a request failed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     NoAnswer,
@@ -24,7 +25,7 @@ pub enum Kind {
 impl Kind {
     /// Whether a request that failed in this way certainly had no effect.
     pub fn changed_nothing(self) -> bool {
-        // A 409 can answer a request that was sent again after it had worked.
+        // 409 is excluded, because it can be the reply to a retry of a request that had succeeded.
         matches!(self, Self::NoRoute | Self::Status(300..=408 | 410..=499))
     }
 
@@ -34,6 +35,7 @@ impl Kind {
     }
 }
 
+/// A failed check, with the cause and the advice to print.
 pub struct Failure {
     pub kind: Kind,
     pub cause: String,
@@ -57,14 +59,14 @@ impl Failure {
         )
     }
 
-    /// For a 2xx reply that Thingstead would not have given.
+    /// The failure for a 2xx reply that Thingstead would not have given.
     pub fn unexpected(cause: &str) -> Self {
         let advice =
             format!("{CHECK_URL}, and that no proxy or cache in between changes the replies.");
         Self::new(Kind::WrongResult, cause, advice)
     }
 
-    /// For a reply that is not 2xx.
+    /// The failure for a reply that is not 2xx. `function` is the function that serves the request's path.
     pub fn of_reply(function: &str, reply: &Reply) -> Self {
         let status = reply.status;
         if is_unrouted(reply) {
@@ -84,7 +86,7 @@ impl Failure {
                 .chars()
                 .take(MAX_QUOTED_CHARS),
         );
-        // A damaged store or a full disk, for which no advice about AWS holds.
+        // The embedded store is damaged or its disk is full, so advice about AWS does not apply.
         if explanation.contains("the embedded store") {
             let cause = format!("the server answered {status}: {explanation}");
             return Self::new(
@@ -93,7 +95,7 @@ impl Failure {
                 "The log of `serve` has the cause.",
             );
         }
-        // Every reply of a function has this header, and the gateway's own replies have not.
+        // Every reply from a function has this header. The gateway's own replies do not.
         let request_id = reply.header("x-request-id");
         let log = format!("the {function} function's log");
         let advice = match (status, request_id) {
@@ -110,14 +112,14 @@ impl Failure {
             (_, Some(_)) => "Check that this program and the server are of the same version.".to_owned(),
             (_, None) => format!("{CHECK_URL}, and that no proxy or firewall refuses the request."),
         };
-        let speaker = if request_id.is_some() {
+        let responder = if request_id.is_some() {
             format!("the {function} function")
         } else {
             "the gateway".to_owned()
         };
         Self::new(
             Kind::Status(status),
-            format!("{speaker} answered {status}: {explanation}"),
+            format!("{responder} answered {status}: {explanation}"),
             advice,
         )
     }
@@ -130,7 +132,8 @@ impl Failure {
     }
 }
 
-/// The console function answers paths that no other has. Without it API Gateway does, or `sam local` in its own way.
+/// Whether the reply says that no function serves the path. Such a reply comes from the console function, or in a
+/// stack without a console from API Gateway (404) or `sam local` (403).
 fn is_unrouted(reply: &Reply) -> bool {
     match reply.status {
         404 => reply.json["code"] == "no_route" || reply.json["message"] == "Not Found",

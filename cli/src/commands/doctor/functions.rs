@@ -8,11 +8,11 @@ use super::{
     readings, worker,
 };
 
-fn expect(holds: bool, otherwise: &str) -> Outcome<()> {
-    if holds {
+fn expect(condition: bool, cause: &str) -> Outcome<()> {
+    if condition {
         Ok(())
     } else {
-        Err(Failure::unexpected(otherwise))
+        Err(Failure::unexpected(cause))
     }
 }
 

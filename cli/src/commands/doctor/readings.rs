@@ -1,4 +1,4 @@
-//! Writes readings in each way that a gateway can damage, and reads them back.
+//! Writes readings in the encodings that a gateway can damage, and reads them back.
 
 use std::io::Write;
 
@@ -21,7 +21,7 @@ const TEXT_IN_WINDOWS_1252: &[u8] = b"K\xfchlraum 4 \xb0C \x80";
 const BINARY_ADVICE: &str = "A gateway or proxy treats binary bodies as text, as `sam local start-api` does. \
                              Make it pass them unchanged, or send only uncompressed UTF-8.";
 
-/// The thing's newest reading, which must have `note` as it was sent.
+/// Reads the thing's newest reading, and checks that its `note` is unchanged.
 fn read_back(api: Api, thing: &str, note: &str, headers: &[(&str, &str)]) -> Outcome<Value> {
     let path = api.readings_path(thing, "?order=desc&limit=1");
     let reading = api.send("metrics", "GET", &path, headers, &[])?.json["items"][0].clone();
@@ -33,7 +33,8 @@ fn read_back(api: Api, thing: &str, note: &str, headers: &[(&str, &str)]) -> Out
     Ok(reading)
 }
 
-/// A plain reading has just been written and read, so what fails now fails for being binary.
+/// Replaces the advice, unless the request was throttled. A plain reading has just worked, so the binary body is the
+/// likely cause.
 fn blame_binary(failure: Failure) -> Failure {
     if matches!(failure.kind, Kind::Status(429 | 503)) {
         failure

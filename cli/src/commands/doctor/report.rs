@@ -8,7 +8,7 @@ use runtime::escape_for_terminal;
 use super::failure::{Failure, Kind, Outcome};
 use crate::say;
 
-/// In lower case, these are the names that the lines show.
+/// The checks. The report prints each variant's name in lower case.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Check {
     Metrics,
@@ -28,7 +28,7 @@ pub enum Check {
     Cleanup,
 }
 
-/// These have a line in every run. The cleanup has one only if there may be a domain to delete.
+/// The checks that are printed in every run. `Cleanup` is printed only if there may be a domain to delete.
 const ALWAYS_LISTED: [Check; 14] = [
     Check::Metrics,
     Check::Console,
@@ -50,28 +50,29 @@ const ALWAYS_LISTED: [Check; 14] = [
 enum State {
     Passed,
     Failed,
-    /// The stack was deployed without it, which is no failure.
+    /// The stack was deployed without this function, which is not a failure.
     Off,
     Skipped,
 }
 
+/// The results of the checks that have been printed so far.
 #[derive(Default)]
 pub struct Report(BTreeMap<Check, State>);
 
 impl Report {
     fn print(&mut self, check: Check, state: State, text: &str) {
-        let word = match state {
+        let label = match state {
             State::Passed => "ok",
             State::Failed => "FAIL",
             State::Off => "off",
             State::Skipped => "skip",
         };
         let name = format!("{check:?}").to_lowercase();
-        say!("{word:<5} {name:<12} {}", escape_for_terminal(text));
+        say!("{label:<5} {name:<12} {}", escape_for_terminal(text));
         self.0.insert(check, state);
     }
 
-    /// Returns whether the check passed.
+    /// Prints the check's result, unless the check was interrupted. Returns whether it passed.
     pub fn record(&mut self, check: Check, outcome: Outcome) -> bool {
         match &outcome {
             Ok(text) => self.print(check, State::Passed, text),
@@ -90,7 +91,7 @@ impl Report {
         outcome.is_ok()
     }
 
-    /// For a check whose result later checks need. `text` is its line if it passed.
+    /// Records a check and returns its value, which later checks need. `text` is printed if the check passed.
     pub fn record_value<T>(&mut self, check: Check, outcome: Outcome<T>, text: &str) -> Option<T> {
         let mut kept = None;
         let outcome = outcome.map(|value| kept = Some(value));
@@ -98,7 +99,8 @@ impl Report {
         kept
     }
 
-    /// For a function that the template's `parameter` can leave out.
+    /// Records the check of a function that the template's `parameter` can switch off. Returns whether the check
+    /// passed.
     pub fn record_optional(&mut self, check: Check, parameter: &str, outcome: Outcome) -> bool {
         if outcome
             .as_ref()
@@ -129,6 +131,7 @@ impl Report {
         }
     }
 
+    /// Returns an error if any check failed.
     pub fn finish(&self) -> Result<()> {
         let failed = self
             .0

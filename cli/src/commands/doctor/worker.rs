@@ -1,5 +1,4 @@
-//! Checks of the worker, which has no route. Each causes work that only one of its two triggers can do, and then
-//! watches for the effect.
+//! Checks the worker, which has no HTTP route. Each check causes work for the worker, and then polls for the effect.
 
 use std::{
     io::{self, Write},
@@ -23,10 +22,11 @@ const DELETED_THING: &str = "deleted";
 const WARM_THING: &str = "warm";
 pub const THINGS: [&str; 4] = [STREAM_THING, SILENT_THING, DELETED_THING, WARM_THING];
 
-/// Rows of about one read unit each. Together they cost far more than a token's check and a checkpoint.
+/// The stream check writes this many rows of about one read unit each. Reading them all costs far more than checking
+/// a token and reading a checkpoint.
 const STREAM_ROWS: i64 = 20;
 const STREAM_ROW_BYTES: usize = 3_900;
-/// Old enough for a checkpoint to take a row in, and too new for its day to be packed by the tick.
+/// Rows of this age are old enough to be included in a checkpoint, but too new for the tick to pack their day.
 const STREAM_ROW_AGE: SignedDuration = SignedDuration::from_mins(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(3);
@@ -35,6 +35,7 @@ const MAX_FAILED_POLLS_IN_A_ROW: u32 = 2;
 /// After this long, the user is told what the wait is for.
 const MAX_SILENT_WAIT: Duration = Duration::from_secs(5);
 
+/// A test for an effect of the worker, with the texts to print for either result.
 pub struct Probe<'a> {
     has_happened: Box<dyn Fn() -> Outcome<bool> + 'a>,
     success: &'static str,
@@ -49,7 +50,7 @@ struct PendingProbe<'a> {
     failed_polls: u32,
 }
 
-/// By name, which is also that of the one thing that each covers. They have no channel.
+/// The alert rules, by name. Each rule covers only the thing of the same name, and has no channel.
 pub fn rules() -> [(&'static str, Value); 2] {
     [
         (
@@ -79,11 +80,12 @@ fn read_units(reply: &Reply) -> Outcome<f64> {
     })
 }
 
-/// Only a stream record makes the worker write a thing's first checkpoint. Until then `latest` reads every row, so
-/// the checkpoint shows in what that request costs. An alert would not do, since the tick applies rules too.
+/// Checks the stream trigger. Only a stream record makes the worker write a thing's first checkpoint. Until then
+/// `latest` reads every row, so the checkpoint shows as a drop in that request's cost. An alert would prove nothing,
+/// because the tick evaluates rules too.
 pub fn stream(api: Api<'_>, server_time: Timestamp) -> Outcome<Probe<'_>> {
     let newest = (server_time - STREAM_ROW_AGE).as_second();
-    // The checkpoint holds the newest row's value, so that one is short.
+    // Keep the newest row short, because the checkpoint stores its value.
     let padding = |age| "x".repeat(if age == 0 { 1 } else { STREAM_ROW_BYTES });
     let rows =
         (0..STREAM_ROWS).map(|age| json!({"timestamp": newest - age, "padding": padding(age)}));
@@ -109,8 +111,9 @@ pub fn stream(api: Api<'_>, server_time: Timestamp) -> Outcome<Probe<'_>> {
     })
 }
 
-/// A thing that never reports and a deleted thing cause no stream record. The first tick finds the silence. The purge,
-/// which frees the name, takes 40 seconds longer but needs no rules.
+/// Checks the scheduled tick, through two effects that need no stream record. The first tick fires an alert for a
+/// thing that never reported. The purge of a deleted thing frees its name, which takes 40 seconds longer but works
+/// without rules.
 pub fn tick(api: Api<'_>, has_rules: bool) -> Outcome<Probe<'_>> {
     api.delete("things", &api.path(&format!("/things/{DELETED_THING}")))?;
     let has_ticked = move || -> Outcome<bool> {
@@ -136,6 +139,7 @@ pub fn tick(api: Api<'_>, has_rules: bool) -> Outcome<Probe<'_>> {
     })
 }
 
+/// Checks that a reading above a rule's limit fires an alert.
 pub fn rule(api: Api<'_>) -> Outcome<Probe<'_>> {
     api.send_json(
         "metrics",

@@ -1,11 +1,12 @@
 //! The daily load on a table, and the provisioned capacity that it needs.
 
 pub const DAY: f64 = 86_400.0;
-/// Provisioned capacity is sized for this share to be in use.
+/// The share of the provisioned capacity that should be in use.
 pub const UTILISATION: f64 = 0.7;
-/// All things' days are packed within this time of their closing.
+/// The worker packs every thing's day within this time after the day closes.
 const PACKING_SECONDS: f64 = 4.0 * 3_600.0;
 
+/// The load on one table or index.
 #[derive(Debug)]
 pub struct TableLoad {
     /// `TABLE` or `TABLE/INDEX`.
@@ -28,7 +29,7 @@ impl Load {
         self.steady + self.packing
     }
 
-    /// The provisioned capacity that carries it while days are packed.
+    /// The provisioned capacity that this load needs at its peak, while days are being packed.
     pub fn capacity(self) -> u64 {
         ((self.steady / DAY + self.packing / PACKING_SECONDS) / UTILISATION).ceil() as u64
     }

@@ -1,4 +1,4 @@
-//! `thingstead estimate`, and the cost of an import.
+//! `thingstead estimate`, and the cost estimate that `import` prints.
 
 mod load;
 mod model;
@@ -28,7 +28,7 @@ mod price {
     pub const INVOCATION: f64 = 0.2e-6;
     /// The HTTP API and a Lambda invocation.
     pub const REQUEST: f64 = 1.0e-6 + INVOCATION;
-    /// What EventBridge Scheduler takes for starting a tick.
+    /// EventBridge Scheduler's price for starting one tick.
     pub const SCHEDULED_RUN: f64 = 1.0e-6;
     pub const ALARM_MONTH: f64 = 0.10;
     pub const GIGABYTE_SECOND: f64 = 0.000_013_333_4;
@@ -37,7 +37,7 @@ mod price {
 const MONTH_HOURS: f64 = 730.0;
 const MONTH_DAYS: f64 = MONTH_HOURS / 24.0;
 const GIGABYTE: f64 = (1 << 30) as f64;
-/// What an invocation of the worker is assumed to take apart from its readings, which has not been measured on AWS.
+/// The assumed duration of a worker invocation, without the time for its readings. It has not been measured on AWS.
 const WORKER_SECONDS: f64 = 0.05;
 
 #[derive(clap::Args)]
@@ -48,16 +48,16 @@ pub struct Args {
     /// The time between two readings of a thing, such as 100ms, 30s or 5m
     #[arg(long, value_parser = seconds, value_name = "DURATION")]
     interval: f64,
-    /// Fields in a reading
+    /// The number of fields in a reading
     #[arg(long, default_value = "3", value_parser = clap::value_parser!(u16).range(1..=256))]
     fields: u16,
-    /// Readings in a request
+    /// The number of readings in a request
     #[arg(long, default_value = "1", value_parser = clap::value_parser!(u16).range(1..=10_000))]
     batch: u16,
-    /// How long readings are kept. With `forever`, storage is as after one year
+    /// How long readings are kept. With `forever`, the storage after one year is shown
     #[arg(long, default_value = "forever", value_name = "DURATION")]
     retention: Retention,
-    /// The domain has `time_index`
+    /// Assume that the domain has `time_index` turned on
     #[arg(long)]
     time_index: bool,
     /// Print the figures as JSON
@@ -83,7 +83,8 @@ fn seconds(text: &str) -> Result<f64> {
     Ok(seconds)
 }
 
-/// What the metrics function and the worker are assumed to run for, which has not been measured on AWS.
+/// The cost of the requests, and of the run time of the metrics function and the worker. The run times are assumed,
+/// and have not been measured on AWS.
 fn compute_dollars(requests: f64, readings: f64) -> f64 {
     requests * price::REQUEST + (requests * 0.025 + readings * 0.000_3) * price::GIGABYTE_SECOND
 }
@@ -96,22 +97,22 @@ fn dollars(amount: f64) -> String {
 fn warnings(fleet: &Fleet, requests_a_second: f64) -> Vec<String> {
     let partition = fleet.partition_writes();
     let all = fleet.partition_writes() * fleet.things;
-    let hot = |what: &str, units: f64, way_out: &str| {
+    let hot_partition = |what: &str, units: f64, remedy: &str| {
         (units > PARTITION_WRITES * UTILISATION).then(|| {
             format!(
-                "hot partition: {what} takes {} write units a second, and a partition serves 1,000; {way_out}",
+                "hot partition: {what} takes {} write units a second, and a partition serves 1,000; {remedy}",
                 count(units as u64)
             )
         })
     };
     let throttle = (requests_a_second > 500.0)
         .then(|| "over 500 requests a second: raise `ThrottleRate`, or send larger batches".into());
-    let index = hot(
+    let index = hot_partition(
         "each of the time index's 16 shards",
         all / 16.0,
         "do without `time_index`, or use more domains",
     );
-    let thing = hot(
+    let thing = hot_partition(
         "one thing",
         partition,
         "split it into several things, or put several samples in one reading",
@@ -125,54 +126,67 @@ fn warnings(fleet: &Fleet, requests_a_second: f64) -> Vec<String> {
 /// A line of the bill, in dollars a month.
 struct Cost {
     what: &'static str,
-    takes: String,
+    usage: String,
     on_demand: f64,
     provisioned: f64,
 }
 
 impl Cost {
-    fn in_both_modes(what: &'static str, takes: String, dollars: f64) -> Self {
+    fn in_both_modes(what: &'static str, usage: String, dollars: f64) -> Self {
         Self {
             what,
-            takes,
+            usage,
             on_demand: dollars,
             provisioned: dollars,
         }
     }
 }
 
-pub fn run(args: &Args) -> Result<()> {
-    // TTL frees the space a week after the retention.
-    let kept_days = if let Retention::For(period) = args.retention {
-        Some(period.seconds() as f64 / 86_400.0 + 7.0)
-    } else {
-        None
-    };
-    let fleet = Fleet {
-        things: args.things.into(),
-        interval: args.interval,
-        fields: args.fields.into(),
-        batch: args.batch.into(),
-        has_retention: kept_days.is_some(),
-        time_index: args.time_index,
-    };
-    let day = fleet.usage();
-    let monthly = |daily: f64| (daily * MONTH_DAYS).round();
-    let readings = monthly(day.readings);
-    let requests = monthly(day.requests);
-    let writes = monthly(day.write_units);
-    let reads = monthly(day.read_units);
-    let ticks = monthly(day.ticks);
-    let stream_batches = monthly(day.stream_batches);
-    let capacity = Capacity::sized_for(&day.tables);
-    let gigabytes = day.stored_bytes * kept_days.unwrap_or(365.0) / GIGABYTE;
+/// The fleet's usage in one month, rounded to whole numbers.
+struct MonthlyUsage {
+    readings: f64,
+    requests: f64,
+    writes: f64,
+    reads: f64,
+    ticks: f64,
+    stream_batches: f64,
+}
+
+impl MonthlyUsage {
+    fn from_daily(day: &model::Usage) -> Self {
+        let monthly = |daily: f64| (daily * MONTH_DAYS).round();
+        Self {
+            readings: monthly(day.readings),
+            requests: monthly(day.requests),
+            writes: monthly(day.write_units),
+            reads: monthly(day.read_units),
+            ticks: monthly(day.ticks),
+            stream_batches: monthly(day.stream_batches),
+        }
+    }
+}
+
+fn monthly_costs(
+    month: &MonthlyUsage,
+    capacity: &Capacity,
+    gigabytes: f64,
+    has_retention: bool,
+) -> [Cost; 6] {
+    let MonthlyUsage {
+        readings,
+        requests,
+        writes,
+        reads,
+        ticks,
+        stream_batches,
+    } = *month;
     let worker_invocation =
         price::INVOCATION + WORKER_SECONDS * stack::WORKER_GIGABYTES * price::GIGABYTE_SECOND;
 
-    let costs = [
+    [
         Cost {
             what: "Writes",
-            takes: format!(
+            usage: format!(
                 "{} units, or {} of capacity",
                 count(writes as u64),
                 count(capacity.total_writes())
@@ -182,7 +196,7 @@ pub fn run(args: &Args) -> Result<()> {
         },
         Cost {
             what: "Reads",
-            takes: format!(
+            usage: format!(
                 "{} units, or {} of capacity",
                 count(reads as u64),
                 count(capacity.total_reads())
@@ -194,11 +208,7 @@ pub fn run(args: &Args) -> Result<()> {
             "Storage and backups",
             format!(
                 "{gigabytes:.2} GB{}",
-                if kept_days.is_some() {
-                    ""
-                } else {
-                    " after a year"
-                }
+                if has_retention { "" } else { " after a year" }
             ),
             gigabytes * price::GIGABYTE_MONTH,
         ),
@@ -225,7 +235,29 @@ pub fn run(args: &Args) -> Result<()> {
             format!("{} alarms", stack::ALARMS),
             stack::ALARMS * price::ALARM_MONTH,
         ),
-    ];
+    ]
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    // TTL frees the space a week after the retention.
+    let kept_days = if let Retention::For(period) = args.retention {
+        Some(period.seconds() as f64 / 86_400.0 + 7.0)
+    } else {
+        None
+    };
+    let fleet = Fleet {
+        things: args.things.into(),
+        interval: args.interval,
+        fields: args.fields.into(),
+        batch: args.batch.into(),
+        has_retention: kept_days.is_some(),
+        time_index: args.time_index,
+    };
+    let day = fleet.usage();
+    let month = MonthlyUsage::from_daily(&day);
+    let capacity = Capacity::sized_for(&day.tables);
+    let gigabytes = day.stored_bytes * kept_days.unwrap_or(365.0) / GIGABYTE;
+    let costs = monthly_costs(&month, &capacity, gigabytes, fleet.has_retention);
     let on_demand: f64 = costs.iter().map(|cost| cost.on_demand).sum();
     let provisioned: f64 = costs.iter().map(|cost| cost.provisioned).sum();
     let warnings = warnings(&fleet, day.requests / 86_400.0);
@@ -233,12 +265,12 @@ pub fn run(args: &Args) -> Result<()> {
     if args.json {
         let figures = json!({
             "month": {
-                "readings": readings,
-                "requests": requests,
-                "write_units": writes,
-                "read_units": reads,
-                "ticks": ticks,
-                "stream_batches": stream_batches,
+                "readings": month.readings,
+                "requests": month.requests,
+                "write_units": month.writes,
+                "read_units": month.reads,
+                "ticks": month.ticks,
+                "stream_batches": month.stream_batches,
             },
             "capacity": {"write": capacity.total_writes(), "read": capacity.total_reads()},
             "parameters": capacity,
@@ -251,7 +283,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let total = Cost {
         what: "Total",
-        takes: String::new(),
+        usage: String::new(),
         on_demand,
         provisioned,
     };
@@ -275,7 +307,7 @@ fn print_costs(costs: impl Iterator<Item = Cost>) {
     for cost in costs {
         rows.push(vec![
             cost.what.into(),
-            cost.takes,
+            cost.usage,
             dollars(cost.on_demand),
             dollars(cost.provisioned),
         ]);
@@ -283,7 +315,8 @@ fn print_costs(costs: impl Iterator<Item = Cost>) {
     output::table(&rows);
 }
 
-/// `bytes` and `units` are those of the rows, which lie in about so many `days` of their things.
+/// Describes the cost of an import. `bytes` and `units` are the total size and write units of the rows. `days` is
+/// roughly how many days have rows, summed over all things.
 pub(crate) fn import(
     readings: usize,
     bytes: usize,
@@ -301,17 +334,17 @@ pub(crate) fn import(
         + bytes / 2_048.0 * price::READ_UNIT
         + compute_dollars(readings / 1_000.0, readings);
     let gigabytes = (copies * (bytes + 100.0 * readings) + days * block_bytes) / GIGABYTE;
-    let at_least = |amount: f64| {
+    let format_cost = |amount: f64| {
         if amount < 0.01 {
             "under $0.01".into()
         } else {
             dollars(amount)
         }
     };
-    let monthly = at_least(gigabytes * price::GIGABYTE_MONTH);
+    let monthly = format_cost(gigabytes * price::GIGABYTE_MONTH);
     format!(
         "about {} write units, {} on demand, and then {monthly} a month to keep",
         count(units as u64),
-        at_least(once)
+        format_cost(once)
     )
 }

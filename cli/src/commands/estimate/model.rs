@@ -1,4 +1,4 @@
-//! What a fleet takes of DynamoDB, from how the functions and the worker use it.
+//! A model of a fleet's DynamoDB usage, based on the reads and writes of the functions and the worker.
 
 use super::{
     load::{DAY, Load, TableLoad},
@@ -9,26 +9,27 @@ use super::{
 pub const PARTITION_WRITES: f64 = 1_000.0;
 /// A new on-demand table takes 4,000 writes a second, and its stream has a shard for each partition.
 const MIN_STREAM_SHARDS: f64 = 4.0;
-/// Both keys with their names, for a domain and a thing of 10 characters each.
+/// The size of a row's two keys and their attribute names, for domain and thing names of 10 characters each.
 pub const KEY_BYTES: usize = 72;
-/// A name of 8 characters and a number of 4 digits.
+/// The size of a field with a name of 8 characters and a number of 4 digits.
 const FIELD_BYTES: f64 = 11.0;
 const TTL_BYTES: f64 = 14.0;
 /// How much smaller a day of noisy readings is as a block.
-const PACKING: f64 = 25.0;
+const COMPRESSION_RATIO: f64 = 25.0;
 const MIN_ROWS_PACKED: f64 = 16.0;
-/// To queue, lease and finish a job.
+/// The write units to queue, lease and finish a job.
 const JOB_WRITES: f64 = 3.0;
-/// The same in `due_index`, where a lease moves the entry.
+/// A job's write units in `due_index`, where a lease moves the entry and so costs two writes.
 const JOB_INDEX_WRITES: f64 = 4.0;
-/// The rows between two checkpoints: a long tail, and then until it is next measured.
+/// The worker writes a checkpoint once it finds about this many rows after the previous checkpoint.
 const ROWS_PER_CHECKPOINT: f64 = 64.0;
+/// The worker counts the rows after the checkpoint for about one in this many new rows.
 const TAIL_SAMPLE: f64 = 16.0;
-/// A read of each shard of the jobs table, every minute.
+/// The daily read units of the tick, which reads each shard of the jobs table every minute.
 const IDLE_READS: f64 = 8.0 * DAY / TICK_SECONDS;
 const CACHE_SECONDS: f64 = 4.0;
 
-/// Things that each send their own readings, on time and with their own key.
+/// A fleet of identical things. Each sends its own readings, on time and with its own key.
 #[derive(Debug, Clone, Copy)]
 pub struct Fleet {
     pub things: f64,
@@ -41,14 +42,14 @@ pub struct Fleet {
     pub time_index: bool,
 }
 
-/// Of the whole fleet, in a day.
+/// The whole fleet's usage in one day.
 #[derive(Debug)]
 pub struct Usage {
     pub readings: f64,
     pub requests: f64,
     pub write_units: f64,
     pub read_units: f64,
-    /// With the 100 bytes that DynamoDB adds to each item.
+    /// The storage added, including DynamoDB's overhead of 100 bytes for each item.
     pub stored_bytes: f64,
     /// Invocations of the worker by the stream.
     pub stream_batches: f64,
@@ -58,9 +59,9 @@ pub struct Usage {
     pub tables: Vec<TableLoad>,
 }
 
-/// The write units that a day of one thing takes to pack, and the bytes of its block.
+/// Returns the write units needed to pack one day of one thing, and the size of the block in bytes.
 pub fn packing(rows: f64, bytes: f64) -> (f64, f64) {
-    let block = 200.0 + bytes / PACKING;
+    let block = 200.0 + bytes / COMPRESSION_RATIO;
     if rows < MIN_ROWS_PACKED {
         (0.0, 0.0)
     } else {
@@ -75,7 +76,7 @@ impl Fleet {
             + if self.has_retention { TTL_BYTES } else { 0.0 }
     }
 
-    /// The write units a second of one thing's partition, which serves 1,000.
+    /// The write units a second that one thing's partition receives.
     pub fn partition_writes(&self) -> f64 {
         (self.row_bytes() / 1_024.0).ceil() / self.interval
     }

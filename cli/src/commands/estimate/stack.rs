@@ -1,4 +1,4 @@
-//! What `template.yaml` makes, as far as it is billed. A test holds these figures against the template.
+//! The billed resources of `template.yaml`. A test compares these figures with the template.
 
 use serde::Serialize;
 
@@ -8,7 +8,7 @@ pub const WORKER_GIGABYTES: f64 = 0.5;
 pub const TICK_SECONDS: f64 = 60.0;
 pub const STREAM_WINDOW_SECONDS: f64 = 5.0;
 pub const STREAM_BATCH_RECORDS: f64 = 1_000.0;
-/// Without `Mqtt`, which adds one.
+/// The number of alarms. The `Mqtt` parameter would add one more.
 pub const ALARMS: f64 = 9.0;
 
 /// The eight tables other than `metrics`, and their three indexes.
@@ -54,12 +54,12 @@ impl Capacity {
         capacity
     }
 
-    /// Of all tables and indexes. The time index has `ReadCapacity` too.
+    /// The read capacity of all tables and indexes together. The time index also uses `ReadCapacity`.
     pub fn total_reads(&self) -> u64 {
         (OTHER_TABLES_AND_INDEXES + 1) * self.read_capacity + self.metrics_read_capacity
     }
 
-    /// Of all tables and indexes.
+    /// The write capacity of all tables and indexes together.
     pub fn total_writes(&self) -> u64 {
         OTHER_TABLES_AND_INDEXES * self.write_capacity
             + self.metrics_write_capacity
@@ -67,7 +67,7 @@ impl Capacity {
     }
 }
 
-/// As `parameter_overrides` takes them.
+/// Formats the parameters for `parameter_overrides` in samconfig.toml.
 impl std::fmt::Display for Capacity {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(

@@ -29,6 +29,7 @@ pub fn ask<T>(question: &str, parse: impl Fn(&str) -> Result<T, String>) -> Resu
     }
 }
 
+/// Asks a yes-or-no question. `None` if the user leaves it open, or there is no terminal.
 pub fn yes_or_no(question: &str) -> Result<Option<bool>> {
     ask(
         &format!("{question} [y/n, or Enter to decide later]"),

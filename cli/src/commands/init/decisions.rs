@@ -1,4 +1,4 @@
-//! Settles what other tools' attributes mean, by flags or by asking. What stays open has no effect.
+//! Decides what other tools' attributes mean, from flags or by asking. An attribute without an answer has no effect.
 
 use anyhow::Result;
 use series::{Zone, quote};
@@ -15,19 +15,19 @@ use crate::install::{TableScan, UnconfirmedAttribute};
 #[group(skip)]
 #[command(next_help_heading = "Answers, for tables that other tools have filled")]
 pub struct Args {
-    /// What another tool's role word means: viewer, responder, editor, admin or none
+    /// What another tool's role name means: viewer, responder, editor, admin or none
     #[arg(long, value_name = "WORD=ROLE", value_parser = role_meaning)]
     role: Vec<(String, Option<Role>)>,
     /// Let this user's `operator: true` make them an operator of the installation
     #[arg(long, value_name = "USERNAME")]
     keep_operator: Vec<Username>,
-    /// This user's `operator: true` means something else
+    /// Ignore this user's `operator: true`, because it means something else
     #[arg(long, value_name = "USERNAME")]
     not_operator: Vec<Username>,
     /// Whether attributes such as `disabled` and `suspended` count as Thingstead's settings
     #[arg(long)]
     settings: Option<Settings>,
-    /// The zone of a domain's sort keys that name none, such as 2025-08-11T15:00:00
+    /// The time zone of a domain's sort keys that have no zone, such as 2025-08-11T15:00:00
     #[arg(long, value_name = "DOMAIN=ZONE", value_parser = key_zone)]
     key_zone: Vec<(Name, Zone)>,
 }
@@ -72,12 +72,13 @@ fn key_zone(text: &str) -> Result<(Name, Zone), String> {
     Ok((domain.parse()?, zone(name)?))
 }
 
+/// The user's answers to the questions that a table scan raised.
 #[derive(Default)]
 pub struct Decisions {
     pub answers: InitAnswers,
-    /// Each with whether it counts.
+    /// The attributes that were answered, each with whether it takes effect.
     attributes: Vec<(UnconfirmedAttribute, bool)>,
-    /// What the answers change.
+    /// Descriptions of what the answers change.
     pub changes: Vec<String>,
     /// The questions that have no answer, each with the flag that gives one.
     pub open: Vec<String>,
@@ -85,37 +86,38 @@ pub struct Decisions {
 }
 
 impl Decisions {
-    pub fn make(args: &Args, survey: &TableScan, may_ask: bool) -> Result<Self> {
+    /// Takes the answers from the flags. If `may_ask` is set, asks the remaining questions at the terminal.
+    pub fn make(args: &Args, scan: &TableScan, may_ask: bool) -> Result<Self> {
         let mut decisions = Self {
-            answers: survey.answers.clone(),
+            answers: scan.answers.clone(),
             may_ask,
             ..Self::default()
         };
-        decisions.decide_operators(args, survey)?;
-        decisions.decide_settings(args, survey)?;
-        decisions.decide_roles(args, survey)?;
-        decisions.decide_key_zones(args, survey)?;
+        decisions.decide_operators(args, scan)?;
+        decisions.decide_settings(args, scan)?;
+        decisions.decide_roles(args, scan)?;
+        decisions.decide_key_zones(args, scan)?;
         Ok(decisions)
     }
 
-    fn decide_operators(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
-        for user in &survey.review.operators {
+    fn decide_operators(&mut self, args: &Args, scan: &TableScan) -> Result<()> {
+        for user in &scan.review.operators {
             let name = user.name();
             let is_in = |list: &[Username]| list.iter().any(|listed| &**listed == name);
-            let mut counts = if is_in(&args.not_operator) {
+            let mut applies = if is_in(&args.not_operator) {
                 Some(false)
             } else if is_in(&args.keep_operator) {
                 Some(true)
             } else {
                 None
             };
-            if counts.is_none() && self.may_ask {
-                counts = yes_or_no(&format!(
+            if applies.is_none() && self.may_ask {
+                applies = yes_or_no(&format!(
                     "The user `{name}` has `operator: true`. Let them do everything, in every domain?"
                 ))?;
             }
-            match counts {
-                Some(counts) => self.settle(user, counts),
+            match applies {
+                Some(applies) => self.record_answer(user, applies),
                 None => self.open.push(format!(
                     "the user `{name}` has `operator: true`, and is no operator until that is confirmed: \
                      --keep-operator {name} or --not-operator {name}"
@@ -127,14 +129,14 @@ impl Decisions {
 
     /// Whether the user's own `operator: true` has been confirmed.
     pub fn keeps_operator(&self, username: &str) -> bool {
-        let is_kept = |(found, counts): &(UnconfirmedAttribute, bool)| {
-            *counts && found.attribute == "operator" && found.name() == username
+        let is_kept = |(found, applies): &(UnconfirmedAttribute, bool)| {
+            *applies && found.attribute == "operator" && found.name() == username
         };
         self.attributes.iter().any(is_kept)
     }
 
-    fn decide_settings(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
-        let settings = &survey.review.settings;
+    fn decide_settings(&mut self, args: &Args, scan: &TableScan) -> Result<()> {
+        let settings = &scan.review.settings;
         let described = Vec::from_iter(settings.iter().map(|setting| {
             format!(
                 "{} has `{}: {}`",
@@ -143,16 +145,16 @@ impl Decisions {
                 setting.value
             )
         }));
-        let mut counts = args.settings.map(|answer| answer == Settings::Apply);
-        if counts.is_none() && self.may_ask && !settings.is_empty() {
+        let mut applies = args.settings.map(|answer| answer == Settings::Apply);
+        if applies.is_none() && self.may_ask && !settings.is_empty() {
             print_list(
                 "Another tool wrote these attributes, which have the names of settings:",
                 &described,
             );
-            counts = yes_or_no("Apply them as settings?")?;
+            applies = yes_or_no("Apply them as settings?")?;
         }
-        match counts {
-            Some(counts) => settings.iter().for_each(|setting| self.settle(setting, counts)),
+        match applies {
+            Some(applies) => settings.iter().for_each(|setting| self.record_answer(setting, applies)),
             None => self.open.extend(described.iter().map(|setting| {
                 format!("{setting}, which has no effect until it is confirmed: --settings apply or --settings ignore")
             })),
@@ -160,20 +162,20 @@ impl Decisions {
         Ok(())
     }
 
-    fn settle(&mut self, attribute: &UnconfirmedAttribute, counts: bool) {
-        let verb = if counts { "apply" } else { "ignore" };
+    fn record_answer(&mut self, attribute: &UnconfirmedAttribute, applies: bool) {
+        let verb = if applies { "apply" } else { "ignore" };
         self.changes.push(format!(
             "{verb} `{}: {}` of {}",
             attribute.attribute,
             attribute.value,
             attribute.describe_entity()
         ));
-        self.attributes.push((attribute.clone(), counts));
+        self.attributes.push((attribute.clone(), applies));
     }
 
-    fn decide_roles(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
+    fn decide_roles(&mut self, args: &Args, scan: &TableScan) -> Result<()> {
         self.answers.roles.extend(args.role.iter().cloned());
-        for (word, count) in &survey.review.foreign_roles {
+        for (word, count) in &scan.review.foreign_roles {
             if self.answers.roles.contains_key(word) {
                 continue;
             }
@@ -194,7 +196,7 @@ impl Decisions {
             }
         }
         for (word, meaning) in &self.answers.roles {
-            if survey.answers.roles.get(word) != Some(meaning) {
+            if scan.answers.roles.get(word) != Some(meaning) {
                 let meaning = meaning.map_or("no access".to_owned(), |role| format!("`{role}`"));
                 self.changes.push(format!(
                     "read the role {} as {meaning}, in later memberships too",
@@ -205,9 +207,9 @@ impl Decisions {
         Ok(())
     }
 
-    fn decide_key_zones(&mut self, args: &Args, survey: &TableScan) -> Result<()> {
+    fn decide_key_zones(&mut self, args: &Args, scan: &TableScan) -> Result<()> {
         self.answers.key_zones.extend(args.key_zone.iter().cloned());
-        for (domain, count) in survey.rows_without_zone() {
+        for (domain, count) in scan.rows_without_zone() {
             if self.answers.key_zones.contains_key(&domain) {
                 continue;
             }
@@ -228,7 +230,7 @@ impl Decisions {
             }
         }
         for (domain, zone) in &self.answers.key_zones {
-            if survey.answers.key_zones.get(domain) != Some(zone) {
+            if scan.answers.key_zones.get(domain) != Some(zone) {
                 self.changes.push(format!(
                     "read the sort keys in `{domain}` that name no zone as times in {zone}"
                 ));
@@ -237,12 +239,13 @@ impl Decisions {
         Ok(())
     }
 
-    pub async fn apply(&self, system: &System, survey: &TableScan) -> Result<()> {
-        if self.answers != survey.answers {
+    /// Saves the answers in the tables.
+    pub async fn apply(&self, system: &System, scan: &TableScan) -> Result<()> {
+        if self.answers != scan.answers {
             self.answers.save(system.store()).await?;
         }
-        for (attribute, counts) in &self.attributes {
-            attribute.save_answer(system, *counts).await?;
+        for (attribute, applies) in &self.attributes {
+            attribute.save_answer(system, *applies).await?;
         }
         Ok(())
     }

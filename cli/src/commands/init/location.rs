@@ -17,7 +17,7 @@ use crate::{
     say,
 };
 
-/// As in the repository's samconfig.toml, for when `init` runs in another folder.
+/// The stack name in the repository's samconfig.toml, for when `init` runs in another folder.
 const DEFAULT_STACK: &str = "thingstead";
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Args {
     /// The stack whose tables and URL to use [default: samconfig.toml's, or thingstead]
     #[arg(long, value_name = "NAME")]
     stack: Option<String>,
-    /// Look for no stack, and create the tables if there are none
+    /// Do not look for a stack, and create the tables if there are none
     #[arg(long, conflicts_with = "stack")]
     no_stack: bool,
     /// The AWS Region [default: samconfig.toml's, or that of the usual AWS settings]
@@ -41,11 +41,12 @@ pub struct Args {
     /// What the tables' names start with [default: the stack's, or samconfig.toml's, or iot-]
     #[arg(long, value_name = "PREFIX", env = "THINGSTEAD_TABLE_PREFIX")]
     table_prefix: Option<String>,
-    /// Where the API is, for the link that signs the operator in [default: the stack's, or THINGSTEAD_URL]
+    /// The API's URL, for the operator's sign-in link [default: the stack's, or THINGSTEAD_URL]
     #[arg(long)]
     url: Option<String>,
 }
 
+/// The installation that `init` works on.
 pub struct Location {
     pub account: Account,
     pub table_prefix: String,
@@ -53,11 +54,11 @@ pub struct Location {
     stack: Lookup,
     /// Whether the user has said that these tables have no stack.
     is_without_stack: bool,
-    /// Whether `--config-env` names an environment that has no stack, and nothing says which tables are its own.
+    /// Whether `--config-env` names an environment whose stack was not found, and no table prefix was given.
     is_prefix_a_guess: bool,
 }
 
-/// What the default URL of an HTTP API says: `https://ID.execute-api.REGION.SUFFIX`.
+/// The parts of an HTTP API's default URL, `https://ID.execute-api.REGION.SUFFIX`.
 #[derive(PartialEq)]
 struct Gateway {
     id: String,
@@ -77,8 +78,8 @@ impl Gateway {
 }
 
 impl Args {
-    /// `THINGSTEAD_URL` is also that of the client commands, and may be left over from a local server. So it does
-    /// not overrule a stack's URL as the flag does.
+    /// The URL from `--url`, or else from `THINGSTEAD_URL`. The client commands use that variable too, so it may be
+    /// left over from a local server. Unlike the flag, the variable therefore never overrides a stack's URL.
     fn given_url(&self) -> Option<String> {
         self.url
             .clone()
@@ -100,7 +101,7 @@ impl Args {
         Ok(found.unwrap_or_default())
     }
 
-    /// Why the flags cannot mean that stack.
+    /// Explains how the flags contradict the stack. `None` if they agree with it.
     fn mismatch(&self, stack: &Stack) -> Option<String> {
         let Stack {
             name,
@@ -139,7 +140,7 @@ impl Location {
         let prefix_without_stack = given_prefix.unwrap_or(DEFAULT_PREFIX);
 
         let mut stack = look_up(&account, name, prefix_without_stack, args).await?;
-        // `AWS_REGION` means nothing to SAM, which may thus have deployed to another Region.
+        // SAM ignores `AWS_REGION`, so it may have deployed the stack to another Region.
         if let Some(region) = account
             .sam_region
             .clone()
@@ -198,7 +199,7 @@ impl Location {
         }
     }
 
-    /// For when a stack made the tables, which may be another than the one that was asked for.
+    /// Call this if a stack owns the tables. Fails if they may belong to a different stack than the user asked for.
     pub fn allow_tables_of_a_stack(&self) -> Result<()> {
         if self.is_prefix_a_guess {
             let tables = escape_for_terminal(&self.account.describe_tables(&self.table_prefix));
@@ -210,7 +211,8 @@ impl Location {
         Ok(())
     }
 
-    /// For when no table exists. On AWS that usually means a wrong Region, account or prefix.
+    /// Call this if no table exists. On AWS that usually means a wrong Region, account or prefix, so the user must
+    /// confirm before tables are created.
     pub fn allow_new_tables(&self, is_dry_run: bool) -> Result<()> {
         let tables = escape_for_terminal(&self.account.describe_tables(&self.table_prefix));
         if matches!(self.stack, Lookup::Found(_)) {
@@ -259,7 +261,8 @@ async fn look_up(
     let Some(mismatch) = args.mismatch(&stack) else {
         return Ok(Lookup::Found(stack));
     };
-    // Going on without this stack would still take its tables. A URL of another Region gets a refusal of its own.
+    // Continuing without this stack would still use its tables. A URL in another Region is refused later, with a
+    // different message.
     let is_url_in_region = args
         .gateway()
         .is_some_and(|gateway| gateway.region == account.region);

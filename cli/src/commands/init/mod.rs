@@ -1,4 +1,4 @@
-//! `thingstead init`.
+//! `thingstead init`: sets up the tables, adopts other tools' data, and issues a token for the operator.
 
 pub(crate) mod ask;
 mod decisions;
@@ -24,23 +24,23 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     location: location::Args,
-    /// The user who is to be operator, and gets a token [default: admin, unless that is an ordinary user]
+    /// The user who becomes operator and gets a token [default: admin, unless that is an ordinary user]
     #[arg(long, value_name = "USERNAME")]
     operator: Option<Username>,
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Do not read through the readings, for unknown things and for other tools' keys
+    /// Do not scan the readings for unregistered things and other tools' key formats
     #[arg(long, conflicts_with_all = ["assign", "key_zone"])]
     no_scan: bool,
     /// Say which domain the rows of an ambiguous dotted key belong to
-    #[arg(long, value_name = "KEY=DOMAIN", value_parser = assignment)]
+    #[arg(long, value_name = "KEY=DOMAIN", value_parser = parse_assignment)]
     assign: Vec<(String, Name)>,
     #[command(flatten)]
     answers: decisions::Args,
 }
 
-fn assignment(text: &str) -> Result<(String, Name), String> {
+fn parse_assignment(text: &str) -> Result<(String, Name), String> {
     let (key, domain) = text
         .split_once('=')
         .ok_or("write KEY=DOMAIN, such as acme.pump.1=acme")?;
@@ -68,7 +68,7 @@ pub async fn run(args: Args) -> Result<()> {
     if plan.creates_all() {
         location.allow_new_tables(args.dry_run)?;
     }
-    let survey = TableScan::read(
+    let scan = TableScan::read(
         &system,
         &plan,
         &BTreeMap::from_iter(args.assign),
@@ -76,10 +76,10 @@ pub async fn run(args: Args) -> Result<()> {
     )
     .await?;
     if !args.no_scan {
-        say!("Rows of readings scanned: {}", survey.rows);
+        say!("Rows of readings scanned: {}", scan.rows);
     }
-    let decisions = Decisions::make(&args.answers, &survey, !args.dry_run)?;
-    print_findings(&survey, &decisions);
+    let decisions = Decisions::make(&args.answers, &scan, !args.dry_run)?;
+    print_findings(&scan, &decisions);
 
     let mut changes: Vec<String> = plan.changes.iter().map(ToString::to_string).collect();
     let operator = args
@@ -100,9 +100,9 @@ pub async fn run(args: Args) -> Result<()> {
         }
         print_list("Not decided, so that this would stop:", &[cause]);
     }
-    changes.extend(describe_adoption(&survey));
+    changes.extend(describe_adoption(&scan));
     changes.extend(decisions.changes.iter().cloned());
-    let key_changes = survey.key_changes(&system, &decisions.answers).await?;
+    let key_changes = scan.key_changes(&system, &decisions.answers).await?;
     let changes_replies = !key_changes.is_empty() || !decisions.changes.is_empty();
     changes.extend(key_changes);
     print_list(
@@ -124,22 +124,25 @@ pub async fn run(args: Args) -> Result<()> {
         say!("Working: {step}");
         step.apply(&system).await?;
     }
-    decisions.apply(&system, &survey).await?;
-    let left = survey.adopt(&system, &decisions.answers).await?;
-    // Otherwise a query right after this command could still lack the rows. No server runs on incomplete tables.
+    decisions.apply(&system, &scan).await?;
+    let not_moved = scan.adopt(&system, &decisions.answers).await?;
+    // Without this wait, a query right after this command could still miss the rows. If the tables were incomplete,
+    // no server can be running, so there is no cache to wait for.
     if changes_replies && plan.changes.is_empty() {
         install::wait_for_caches().await;
     }
-    if left > 0 {
-        say!("Rows not moved, because their thing has another row with that timestamp: {left}");
+    if not_moved > 0 {
+        say!(
+            "Rows not moved, because their thing has another row with that timestamp: {not_moved}"
+        );
     }
-    print_next_steps(&system, &plan, &survey).await?;
+    print_next_steps(&system, &plan, &scan).await?;
     print_operator_access(&system, &location, &operator).await
 }
 
-fn print_findings(survey: &TableScan, decisions: &Decisions) {
-    let mut findings = survey.findings.clone();
-    for domain in survey.domains_without_admin(&decisions.answers) {
+fn print_findings(scan: &TableScan, decisions: &Decisions) {
+    let mut findings = scan.findings.clone();
+    for domain in scan.domains_without_admin(&decisions.answers) {
         findings.push(format!(
             "the domain `{domain}` has no admin; an operator can add one"
         ));
@@ -152,9 +155,9 @@ fn print_findings(survey: &TableScan, decisions: &Decisions) {
 }
 
 /// Lists the rows that will be moved, and the domains and things that will be registered.
-fn describe_adoption(survey: &TableScan) -> Vec<String> {
+fn describe_adoption(scan: &TableScan) -> Vec<String> {
     let mut changes = Vec::new();
-    let moves = survey.moves.iter();
+    let moves = scan.moves.iter();
     changes.extend(moves.map(|PartitionMove { key, domain, thing }| {
         format!(
             "move the rows of `{key}` to `{thing}` in `{domain}`. The key stays that of another registered thing, \
@@ -163,33 +166,31 @@ fn describe_adoption(survey: &TableScan) -> Vec<String> {
         )
     }));
     changes.extend(
-        survey
-            .domains
+        scan.domains
             .iter()
             .map(|domain| format!("register the domain `{domain}`")),
     );
     changes.extend(
-        survey
-            .things
+        scan.things
             .iter()
             .map(|(domain, thing)| format!("register the thing `{thing}` in `{domain}`")),
     );
     changes
 }
 
-async fn print_next_steps(system: &System, plan: &TablePlan, survey: &TableScan) -> Result<()> {
+async fn print_next_steps(system: &System, plan: &TablePlan, scan: &TableScan) -> Result<()> {
     if let Some(arn) = install::stream_arn(system)
         .await?
         .filter(|_| !plan.is_stack_owned)
     {
         say!("Deploy with the parameters ExistingTables=true MetricsStreamArn={arn}");
     }
-    if survey.rows > 0 && plan.creates(Table::Digests) {
+    if scan.rows > 0 && plan.creates(Table::Digests) {
         say!(
             "Then run `thingstead rebuild`, which makes queries over the existing readings fast and cheap."
         );
     }
-    if survey.rows > 0 {
+    if scan.rows > 0 {
         say!(
             "Thingstead writes sort keys as 2025-08-11T15:00:00.000000000Z, which sorts before 2025-08-11T15:00:00Z. \
              In a script's query leave the Z off the lower bound: BETWEEN '2025-08-11T15:00:00' AND '2025-08-11T15:59:59Z'."
@@ -223,7 +224,7 @@ async fn print_operator_access(
         "Try the deployment, with the token below as TOKEN:\n  thingstead doctor --url {} --token TOKEN",
         url.as_deref().unwrap_or("URL")
     );
-    // Scripts take the last line for the token.
+    // Scripts read the token from the last line, so this must be printed last.
     say!("A new token for the operator `{operator}`, shown only now:\n{token}");
     Ok(())
 }

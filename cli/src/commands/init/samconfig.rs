@@ -10,6 +10,7 @@ const FILE: &str = "samconfig.toml";
 const YAML_FILES: [&str; 2] = ["samconfig.yaml", "samconfig.yml"];
 pub const DEFAULT_ENVIRONMENT: &str = "default";
 
+/// The settings in samconfig.toml that identify a stack.
 #[derive(Default, Deserialize)]
 pub struct SamConfig {
     pub stack_name: Option<String>,
@@ -32,7 +33,8 @@ struct Section {
 }
 
 impl SamConfig {
-    /// The settings of `deploy` in that environment, and then its global ones. `None` if there is no file.
+    /// Reads the environment's `deploy` settings, with its `global` settings as the fallback. `None` if there is no
+    /// file and the environment is the default.
     pub fn read(environment: &str) -> Result<Option<Self>> {
         let text = match std::fs::read_to_string(FILE) {
             Err(error)
@@ -69,7 +71,7 @@ impl SamConfig {
         table_prefix_in(self.parameter_overrides.as_ref()?)
     }
 
-    /// A file of SAM's settings that [`Self::read`] does not read.
+    /// The name of a YAML settings file in the current folder, if there is any. [`Self::read`] cannot read YAML.
     pub fn yaml_file() -> Option<&'static str> {
         YAML_FILES.into_iter().find(|name| Path::new(name).exists())
     }

@@ -15,9 +15,10 @@ pub struct Stack {
     pub table_prefix: String,
 }
 
+/// The result of looking for a stack.
 pub enum Lookup {
     Found(Stack),
-    /// With the reason.
+    /// No usable stack was found, for the given reason.
     NotFound(String),
 }
 
@@ -27,11 +28,12 @@ struct Description {
     status: String,
     outputs: BTreeMap<String, String>,
     parameters: BTreeMap<String, String>,
-    /// Of a refusal.
+    /// The error message, if the request was refused.
     message: String,
 }
 
-/// Fails only for a stack that is still being created, since it may be about to make the tables.
+/// Looks for the stack. Fails only if the stack is still being created, because it may be about to create the
+/// tables.
 pub async fn look_up(cloudformation: &SignedClient, name: &str) -> Result<Lookup> {
     let place = format!("`{name}` in {}", cloudformation.region);
     let mut found = match describe(cloudformation, name).await {
@@ -117,7 +119,7 @@ impl Description {
     }
 }
 
-/// A list whose members each have a key and a value, under these tags.
+/// Reads an XML list whose members each hold a key in `key_tag` and a value in `value_tag`.
 fn read_pairs(
     list: &mut ScopedDecoder<'_, '_>,
     key_tag: &str,
