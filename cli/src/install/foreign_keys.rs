@@ -1,75 +1,12 @@
-//! Makes the rows that a survey found under keys unlike ours count, where they are.
+//! Updates the key layouts of things, so that rows with another tool's key format can be read without being moved.
 
 use std::collections::BTreeMap;
 
-use series::quote;
 use shared::{access::System, init_answers::InitAnswers, metrics};
 use store::{Name, ReadConsistency, Result};
-use telemetry::foreign::{KeyDiscovery, KeySamples};
+use telemetry::foreign::KeyDiscovery;
 
-use super::{TableScan, retry_while_unavailable};
-
-/// One partition, of a thing that has rows under keys unlike ours.
-#[derive(Debug)]
-pub(super) struct ForeignPartition {
-    pub key: String,
-    pub thing: (Name, Name),
-    /// Whether the key has the thing's dots as they are.
-    pub is_unescaped: bool,
-    pub samples: KeySamples,
-}
-
-impl ForeignPartition {
-    /// The thing's layout with these rows in it. `None` if the thing has no item, or is being deleted.
-    async fn discover(
-        &self,
-        system: &System,
-        answers: &InitAnswers,
-        earlier: &InitAnswers,
-    ) -> Result<Option<KeyDiscovery>> {
-        let (domain, thing) = &self.thing;
-        let (Some(live), Some(thing)) =
-            metrics::find_domain_and_thing(system, domain, thing, ReadConsistency::Consistent)
-                .await?
-        else {
-            return Ok(None);
-        };
-        if !thing.is_live() {
-            return Ok(None);
-        }
-        let mut discovery = KeyDiscovery::begin(system.store(), live, thing).await?;
-        if self.samples.without_zone > 0 {
-            // An earlier answer does not overrule a zone that `rebuild` or `restore` has given this thing since.
-            let is_new = answers.key_zones.get(domain) != earlier.key_zones.get(domain);
-            if let Some(zone) = answers
-                .key_zones
-                .get(domain)
-                .filter(|_| is_new || discovery.zone().is_none())
-            {
-                discovery.set_zone(zone.clone());
-            }
-            discovery.reset_needs_zone();
-        }
-        discovery
-            .add(self.samples.keys(), self.is_unescaped)
-            .await?;
-        Ok(Some(discovery))
-    }
-
-    fn describe(&self) -> Option<String> {
-        let (domain, thing) = &self.thing;
-        let key = quote(&self.key);
-        match (self.is_unescaped, self.samples.other_format) {
-            (true, _) => Some(format!(
-                "read the rows of {key}, later ones too, as those of `{thing}` in `{domain}`"
-            )),
-            (false, 0) => None,
-            (false, count) => Some(format!(
-                "read in place the rows of {key} that write their time another way: {count}"
-            )),
-        }
-    }
-}
+use super::{table_scan::TableScan, wait::retry_while_unavailable};
 
 impl TableScan {
     /// For each domain that is not in UTC, how many rows have a time with no zone.
@@ -88,7 +25,7 @@ impl TableScan {
         counts
     }
 
-    /// What [`Self::adopt`] would change about how rows are read.
+    /// Describes how [`Self::adopt`] would change the way rows are read.
     pub async fn key_changes(&self, system: &System, answers: &InitAnswers) -> Result<Vec<String>> {
         let mut changes = Vec::new();
         for partition in &self.foreign {
@@ -98,11 +35,11 @@ impl TableScan {
                     .is_none_or(|discovery| discovery.is_changed());
             changes.extend(partition.describe().filter(|_| is_new));
         }
-        let naive = self
+        let without_zone = self
             .foreign
             .iter()
             .filter(|partition| partition.samples.without_zone > 0);
-        let mut in_utc: Vec<&Name> = naive.map(|partition| &partition.thing.0).collect();
+        let mut in_utc: Vec<&Name> = without_zone.map(|partition| &partition.thing.0).collect();
         in_utc.retain(|domain| {
             !self.local_domains.contains(*domain) && !answers.key_zones.contains_key(*domain)
         });
@@ -116,6 +53,7 @@ impl TableScan {
         Ok(changes)
     }
 
+    /// Releases the claims on unescaped keys that no longer hold, and then saves the new key layouts.
     pub(super) async fn adopt_keys(&self, system: &System, answers: &InitAnswers) -> Result<()> {
         for (domain, thing) in &self.released {
             if let (Some(domain), Some(thing)) = retry_while_unavailable(|| {
