@@ -2,6 +2,7 @@
 
 mod admin;
 mod backup;
+mod compact;
 mod doctor;
 pub mod estimate;
 mod export;
@@ -56,7 +57,7 @@ enum Command {
     /// Rebuild day blocks and latest values, to include rows that the worker has not seen
     Rebuild(rebuild::Args),
     /// Free the disk space of deleted data in a stopped server's data folder
-    Compact(serve::compact::Args),
+    Compact(compact::Args),
     /// Work out the capacity, storage and monthly cost of a fleet on AWS
     Estimate(estimate::Args),
     /// Print a script that completes these commands in a shell
@@ -82,7 +83,7 @@ impl Cli {
             Command::Backup(args) => backup::run(&args),
             Command::Restore(args) => backup::restore::run(&args),
             Command::Rebuild(args) => rebuild::run(args),
-            Command::Compact(args) => serve::compact::run(&args),
+            Command::Compact(args) => compact::run(&args),
             Command::Estimate(args) => estimate::run(&args),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -95,7 +95,7 @@ impl ForeignRetentions {
         let key = Key::from_item(Table::Metrics, item);
         let partition = self.partitions.entry(key.partition).or_default();
         partition.has_ttl |= item.contains_key(EXPIRES);
-        let Some(at) = KeyTime::of(&key.sort, Some(&Zone::UTC)).instant() else {
+        let Some(at) = KeyTime::parse(&key.sort, Some(&Zone::UTC)).instant() else {
             return;
         };
         if let Some(cutoff) = self.cutoffs.range(at..).find(|cutoff| **cutoff > at) {

@@ -7,7 +7,6 @@ mod aws_stream;
 mod backend;
 mod clock;
 mod clock_mark;
-pub mod compact;
 mod durable;
 mod fairness;
 mod health;
@@ -34,7 +33,7 @@ pub(crate) use self::shutdown::Shutdown;
 pub use self::{
     args::Args,
     durable::reply_after_sync,
-    fairness::share_between_tenants,
+    fairness::schedule_by_tenant,
     http::Deadline,
     stream::{Backlog, Batch, StreamConsumer, next_batch},
 };
@@ -66,7 +65,7 @@ pub async fn run(args: Args) -> Result<()> {
     let backlog = Arc::new(Backlog::new(stream::MAX_LAG));
     if let Some(embedded) = &embedded {
         // The order of these layers makes a request release its slot before it waits for the disk.
-        router = share_between_tenants(
+        router = schedule_by_tenant(
             router,
             System::new(store.clone()),
             background.clone(),

@@ -95,7 +95,7 @@ async fn tick_lane(
         username_index::index_if_due(&system, index_interval).await;
     }
     let shards = Vec::from_iter(lane.shards());
-    thingstead_worker::tick_share(&system, &notifier, ShardScope::Assigned(&shards))
+    thingstead_worker::tick(&system, &notifier, ShardScope::Assigned(&shards))
         .await
         .inspect_err(|error| tracing::error!(%error, "the tick failed"))
         .ok()

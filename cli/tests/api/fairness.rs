@@ -17,7 +17,7 @@ use shared::{
     models::Secret,
 };
 use store::Name;
-use thingstead::serve::{Backlog, StreamConsumer, share_between_tenants};
+use thingstead::serve::{Backlog, StreamConsumer, schedule_by_tenant};
 use tokio::{
     runtime::Handle,
     sync::{Semaphore, oneshot},
@@ -105,7 +105,7 @@ async fn two_domains() -> App {
 /// The operator's client, with the scheduler in front of the router.
 fn scheduled(app: &App, backlog: &Arc<Backlog>) -> Client {
     let mut client = app.operator.clone();
-    client.router = share_between_tenants(
+    client.router = schedule_by_tenant(
         client.router,
         app.system(),
         Handle::current(),
@@ -638,7 +638,7 @@ async fn only_writes_to_large_rows_keep_their_slots_after_the_reply() {
         .build()
         .unwrap();
     let mut client = app.operator.clone();
-    client.router = share_between_tenants(
+    client.router = schedule_by_tenant(
         client.router,
         app.system(),
         stopped.handle().clone(),

@@ -64,7 +64,9 @@ pub async fn resume(access: &Access<Admin>) -> Result<()> {
             thing: None,
         };
         let writes = vec![
-            domain.without(PAUSED).conditional_put(Some(&domain)),
+            domain
+                .without_attribute(PAUSED)
+                .conditional_put(Some(&domain)),
             jobs::queue(&review, access.now())?,
             access.audit_log().action_entry(
                 "notices.resumed",

@@ -111,7 +111,9 @@ async fn try_finish(
         &Value::Null,
         &Value::Null,
     )?;
-    let put = domain.without(RESTORING).conditional_put(Some(&domain));
+    let put = domain
+        .without_attribute(RESTORING)
+        .conditional_put(Some(&domain));
     let is_committed = access.store().commit(vec![put, audit_entry]).await?;
     Ok(Attempt::done_if(is_committed, ()))
 }

@@ -53,6 +53,6 @@ pub use self::{
     pagination::{Page, PageItem, PageRequest},
     random::{random_bytes, random_hex, random_id},
     read::{Query, ReadConsistency, SortKeyCondition},
-    retry::{Attempt, Backoff, retry_on_conflict},
+    retry::{Attempt, retry_on_conflict},
     write::Write,
 };

@@ -40,7 +40,7 @@ where
 }
 
 /// Exponential back-off with jitter, for conflicts between writers.
-pub struct Backoff(ExponentialBackoff);
+pub(crate) struct Backoff(ExponentialBackoff);
 
 impl Default for Backoff {
     fn default() -> Self {

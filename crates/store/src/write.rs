@@ -11,10 +11,11 @@ use aws_sdk_dynamodb::{
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
 
 use crate::{
-    Backoff, Condition, Error, Item, Key, Result, Store, UpdateAction,
+    Condition, Error, Item, Key, Result, Store, UpdateAction,
     expression::Placeholders,
     handle::consumed_units,
     random_hex, random_id,
+    retry::Backoff,
     schema::Table,
     text,
     throttle::{ThrottleBackoff, is_throttling},

@@ -60,7 +60,7 @@ pub async fn end_pause(thing_readings: &ThingReadings) -> Result<()> {
         };
         let writes = vec![
             thing
-                .without(RESTORED_THROUGH)
+                .without_attribute(RESTORED_THROUGH)
                 .conditional_put(Some(&thing)),
             jobs::queue(&review, thing_readings.now() + REVIEW_DELAY)?,
         ];

@@ -50,7 +50,7 @@ struct Scheduler {
 
 /// Adds the middleware that schedules requests by tenant. Costly requests run on the `background`
 /// runtime, and may block its threads.
-pub fn share_between_tenants(
+pub fn schedule_by_tenant(
     router: Router,
     system: System,
     background: Handle,

@@ -3,7 +3,7 @@
 
 use lambda_runtime::{Context, LambdaEvent};
 use store::TimeBudget;
-use thingstead_worker::{Helpers, ShardScope, WorkerInvoker, tick_share};
+use thingstead_worker::{Helpers, ShardScope, WorkerInvoker, tick};
 
 use super::*;
 
@@ -76,7 +76,7 @@ async fn run_scheduled_tick(app: &App, lambda: &Receiver, tick_workers: Option<u
             .map(|(_, value)| value.to_string()),
     });
     let system = app.worker_system();
-    tick_share(
+    tick(
         &system,
         &loopback_notifier(),
         ShardScope::All(helpers.as_ref()),
@@ -234,7 +234,7 @@ async fn invoking_a_helper_behind_a_private_ca_needs_the_ca_bundle() {
                 .map(|(_, value)| value.to_string()),
         });
         let system = app.worker_system();
-        tick_share(
+        tick(
             &system,
             &loopback_notifier(),
             ShardScope::All(helpers.as_ref()),

@@ -270,7 +270,7 @@ impl App {
 
 /// Runs one worker tick over all shards of the job queue, with no helper invocations.
 pub async fn run_tick(system: &System, notifier: &Notifier) -> store::Result<TickSummary> {
-    thingstead_worker::tick_share(system, notifier, ShardScope::All(None)).await
+    thingstead_worker::tick(system, notifier, ShardScope::All(None)).await
 }
 
 /// A notifier that may connect to private addresses, so that it reaches the receivers that tests

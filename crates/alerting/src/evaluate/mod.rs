@@ -20,7 +20,7 @@ mod threshold;
 
 pub use self::{
     new_rows::evaluate_new_rows,
-    review::{review, review_thing, rule},
+    review::{apply_rule, review, review_thing},
     steps::evaluate_rule,
     stream_row::StreamRow,
 };

@@ -49,7 +49,7 @@ enum Progress {
 
 /// Runs an [`ApplyRule`] job: evaluates a rule for all its things. If the deadline `until` comes
 /// first, the job continues later from `cursor`.
-pub async fn rule(
+pub async fn apply_rule(
     system: &System,
     domain: &Name,
     name: &Name,

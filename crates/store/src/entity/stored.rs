@@ -181,7 +181,7 @@ impl<T: Entity> Stored<T> {
 
     /// Makes the next version, in which one internal attribute is removed.
     #[must_use]
-    pub fn without(&self, attribute: &str) -> Self {
+    pub fn without_attribute(&self, attribute: &str) -> Self {
         let mut next = self.clone().with_attribute(VERSION, text(random_id()));
         Arc::make_mut(&mut next.item).remove(attribute);
         next

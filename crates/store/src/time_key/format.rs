@@ -48,7 +48,7 @@ pub enum KeyTime {
 impl KeyTime {
     /// Parses a sort key. `zone` applies to a key that has no offset. A local time that occurs
     /// twice means its first occurrence.
-    pub fn of(sort: &str, zone: Option<&Zone>) -> Self {
+    pub fn parse(sort: &str, zone: Option<&Zone>) -> Self {
         if let Some(at) = parse_sort_key(sort) {
             return Self::At(at, SortKeyFormat::standard());
         }

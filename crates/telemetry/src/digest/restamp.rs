@@ -129,7 +129,7 @@ impl Digests<'_> {
         let key = Key::from_item(table, item);
         let now = self.readings().store().now();
         let at = if table == Table::Metrics {
-            KeyTime::of(&key.sort, key_zone).instant()?
+            KeyTime::parse(&key.sort, key_zone).instant()?
         } else {
             covered_until(&key.sort, now)
         };

@@ -100,14 +100,14 @@ impl KeyDiscovery {
         let lacks_zone = self.zone().is_none()
             && sort_keys
                 .iter()
-                .any(|sort| KeyTime::of(sort, None) == KeyTime::NeedsZone);
+                .any(|sort| KeyTime::parse(sort, None) == KeyTime::NeedsZone);
         if lacks_zone && let Some(zone) = self.default_zone().await? {
             self.set_zone(zone);
         }
         let layout = self.layout.get_or_insert_default();
         layout.owns_unescaped |= is_unescaped;
         for sort in sort_keys {
-            match KeyTime::of(sort, layout.zone.as_ref()) {
+            match KeyTime::parse(sort, layout.zone.as_ref()) {
                 KeyTime::At(_, format) if format != SortKeyFormat::standard() => {
                     layout.key_formats.insert(format);
                 }
@@ -245,7 +245,7 @@ impl KeyDiscovery {
                 if let Some(zone) = &zone
                     && sort_keys
                         .iter()
-                        .any(|sort| KeyTime::of(sort, None) == KeyTime::NeedsZone)
+                        .any(|sort| KeyTime::parse(sort, None) == KeyTime::NeedsZone)
                 {
                     self.set_zone(zone.clone());
                 }

@@ -46,7 +46,7 @@ pub struct RawRow {
 impl RawRow {
     /// The row's time, if its sort key holds one.
     pub fn instant(&self) -> Option<Timestamp> {
-        KeyTime::of(&self.timestamp, self.zone.as_ref()).instant()
+        KeyTime::parse(&self.timestamp, self.zone.as_ref()).instant()
     }
 }
 
@@ -91,7 +91,7 @@ pub async fn raw_rows(
     let found = access.store().query(&query).await?;
     for mut item in found.items {
         let sort = Key::from_item(Table::Metrics, &item).sort;
-        if KeyTime::of(&sort, sources.zone())
+        if KeyTime::parse(&sort, sources.zone())
             .instant()
             .is_some_and(|at| at < thing_readings.retained_range().from)
         {
@@ -100,7 +100,7 @@ pub async fn raw_rows(
         item.retain(|name, _| is_content(name));
         let zone = sources
             .zone()
-            .filter(|_| KeyTime::of(&sort, None) == KeyTime::NeedsZone)
+            .filter(|_| KeyTime::parse(&sort, None) == KeyTime::NeedsZone)
             .cloned();
         let position = encode_position(index, &sort);
         page.items.push(PageItem {
@@ -141,7 +141,7 @@ pub async fn put_raw_rows(access: &Access<Admin>, name: &Name, rows: Vec<RawRow>
         .await?;
     let times = rows
         .iter()
-        .filter_map(|row| KeyTime::of(&row.timestamp, discovery.zone()).instant());
+        .filter_map(|row| KeyTime::parse(&row.timestamp, discovery.zone()).instant());
     let days: BTreeSet<Day> = times.map(Day::of).collect();
     discovery.finish().await?;
 

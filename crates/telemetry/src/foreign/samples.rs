@@ -23,8 +23,8 @@ pub struct KeySamples {
 
 impl KeySamples {
     pub fn add(&mut self, sort: &str) {
-        let lacks_zone = KeyTime::of(sort, None) == KeyTime::NeedsZone;
-        let (format, week) = match KeyTime::of(sort, Some(&Zone::UTC)) {
+        let lacks_zone = KeyTime::parse(sort, None) == KeyTime::NeedsZone;
+        let (format, week) = match KeyTime::parse(sort, Some(&Zone::UTC)) {
             KeyTime::At(at, format) => (
                 Some(format),
                 lacks_zone.then(|| at.as_second().div_euclid(SECONDS_PER_WEEK)),

@@ -35,7 +35,7 @@ impl StreamKeys {
     /// The standard sort key for the same time. `None` if `sort` is already valid, or holds no
     /// time.
     pub fn standard_sort_key(&self, sort: &str) -> Option<String> {
-        KeyTime::of(sort, self.zone.as_ref())
+        KeyTime::parse(sort, self.zone.as_ref())
             .instant()
             .filter(|_| parse_sort_key(sort).is_none())
             .map(sort_key)
@@ -104,7 +104,7 @@ pub async fn register_foreign_rows(
     for &sort in without_ttl {
         if is_unescaped || parse_sort_key(sort).is_none() {
             rows_needing_ttl.extend(
-                KeyTime::of(sort, keys.zone.as_ref())
+                KeyTime::parse(sort, keys.zone.as_ref())
                     .instant()
                     .map(|at| (at, sort)),
             );

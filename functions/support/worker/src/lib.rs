@@ -25,7 +25,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use shared::access::System;
 use store::{Store, TimeBudget};
-pub use tick::{ShardScope, TickSummary, tick_share};
+pub use tick::{ShardScope, TickSummary, tick};
 use tracing::{Instrument, Span};
 
 /// The payload of an invocation. Any event without records is a tick.
@@ -77,7 +77,7 @@ async fn handle_tick(
         Some(assignment) => ShardScope::Assigned(&assignment.shards),
         None => ShardScope::All(helpers.as_ref()),
     };
-    let summary = tick_share(system, &notify::Notifier::from_env(), scope)
+    let summary = tick(system, &notify::Notifier::from_env(), scope)
         .instrument(span.clone())
         .await?;
     if is_scheduled {

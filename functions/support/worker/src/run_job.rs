@@ -106,7 +106,7 @@ async fn run_task(
             evaluate::review(system, &task.domain, task.thing.as_ref(), cursor).await
         }
         AnyTask::Rule(task) => {
-            evaluate::rule(system, &task.domain, &task.rule, cursor, until).await
+            evaluate::apply_rule(system, &task.domain, &task.rule, cursor, until).await
         }
         AnyTask::Watch(task) => {
             evaluate::evaluate_rule(system, &task.domain, &task.rule, &task.thing, &[])

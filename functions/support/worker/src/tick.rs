@@ -61,7 +61,7 @@ pub enum ShardScope<'a> {
 /// Runs jobs until none is due or the time budget is spent.
 ///
 /// Fails only if the list of due jobs cannot be read. Jobs that fail are counted in the summary.
-pub async fn tick_share(
+pub async fn tick(
     system: &System,
     notifier: &Notifier,
     scope: ShardScope<'_>,

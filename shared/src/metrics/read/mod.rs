@@ -292,7 +292,7 @@ impl RowReader<'_> {
     /// Holds the item as a row, if it has the key format of `keys` and is within the time range.
     fn hold_item(&mut self, keys: &KeyRange, sources: &RowSources, item: Item) -> Result<()> {
         let key = Key::from_item(Table::Metrics, &item);
-        match KeyTime::of(&key.sort, sources.zone()) {
+        match KeyTime::parse(&key.sort, sources.zone()) {
             KeyTime::At(at, format) if format == keys.format => {
                 if self.range.contains(at) {
                     let skew_micros = get_number(&item, skew::ATTRIBUTE).unwrap_or_default();
@@ -365,7 +365,7 @@ impl KeyRange {
         // Keys that are epoch numbers sort before standard keys. The standard range skips them if another range reads
         // them.
         if order == Order::Asc
-            && let KeyTime::At(_, format) = KeyTime::of(&last, None)
+            && let KeyTime::At(_, format) = KeyTime::parse(&last, None)
             && self.format == SortKeyFormat::standard()
             && sources.has_format(&format)
             && let Some(end) = format.end_of_keys().filter(|end| !end.starts_with('2'))
