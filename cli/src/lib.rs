@@ -1,4 +1,5 @@
-//! The `thingstead` program: every function in one process, and the commands around that.
+//! The `thingstead` program: a server that runs every function in one process, and the commands
+//! that set up, administer and use an installation.
 
 pub mod app;
 pub mod aws;
@@ -11,11 +12,4 @@ mod selection;
 pub mod serve;
 mod temporary;
 
-/// Prints a message, with terminal escapes made harmless. Unlike `println!` it does not end a server whose output was closed.
-macro_rules! say {
-    ($($part:tt)*) => {{
-        use std::io::Write as _;
-        writeln!(std::io::stdout(), "{}", $crate::output::escape_lines(&format!($($part)*))).ok();
-    }};
-}
-pub(crate) use say;
+pub(crate) use output::say;

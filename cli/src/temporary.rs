@@ -1,4 +1,4 @@
-//! Temporary files that have no name, so that nothing stays behind however the program ends.
+//! Temporary files that have no name, so that even a killed program leaves nothing behind.
 
 use std::{
     fs::File,
@@ -10,9 +10,11 @@ use std::{
 
 use tempfile::{NamedTempFile, TempPath};
 
-/// A file with several readers, each at its own position. One without a name cannot be opened a second time.
+/// A file that several readers share, each with its own position. Readers must share the handle,
+/// because a file without a name cannot be opened a second time.
 pub struct SharedFile(Mutex<File>);
 
+/// A reader of one byte range of a [`SharedFile`].
 pub struct Section<'a> {
     file: &'a SharedFile,
     unread: Range<u64>,
@@ -43,18 +45,19 @@ impl Read for Section<'_> {
     }
 }
 
-/// Gives a file from `tempfile::tempfile_in(folder)` the name `path` in that folder, for its owner alone.
+/// Saves a file from `tempfile::tempfile_in(folder)` as `path`, which must be in that folder. Only
+/// the file's owner can read it.
 ///
-/// It is a command's last step: from here on, signals that ask the program to end are ignored.
+/// Call this as a command's last step: afterwards the process ignores SIGINT, SIGTERM and SIGHUP.
 pub fn persist(file: File, folder: &Path, path: &Path) -> io::Result<()> {
     file.sync_all()?;
-    // Only a rename replaces a file at once, and it needs a temporary name, which a signal would leave behind.
+    // Only a rename replaces a file atomically, so the file first gets a temporary name. A signal
+    // between the two steps would leave that name behind.
     #[cfg(unix)]
     ignore_signals()?;
-    link(&file, folder)
-        .or_else(|_| copy(file, folder))?
-        .persist(path)?;
-    // The file's name is on disk only once its folder is.
+    let named = link_to_temp_path(&file, folder).or_else(|_| copy_to_temp_path(file, folder))?;
+    named.persist(path)?;
+    // The new name survives a power cut only once the folder is synced.
     #[cfg(unix)]
     File::open(folder)?.sync_all()?;
     Ok(())
@@ -68,7 +71,7 @@ fn ignore_signals() -> io::Result<()> {
         .enable_io()
         .build()?;
     let _context = runtime.enter();
-    // Tokio's handlers stay in place for the life of the process.
+    // Tokio never removes a signal handler, so dropping the listeners leaves the signals ignored.
     let kinds = [
         SignalKind::interrupt(),
         SignalKind::terminate(),
@@ -79,8 +82,9 @@ fn ignore_signals() -> io::Result<()> {
         .try_for_each(|kind| signal(kind).map(drop))
 }
 
+/// Gives the file a temporary name without copying it.
 #[cfg(target_os = "linux")]
-fn link(file: &File, folder: &Path) -> io::Result<TempPath> {
+fn link_to_temp_path(file: &File, folder: &Path) -> io::Result<TempPath> {
     use std::{
         fs::Permissions,
         os::{fd::AsRawFd, unix::fs::PermissionsExt},
@@ -103,12 +107,12 @@ fn link(file: &File, folder: &Path) -> io::Result<TempPath> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn link(_: &File, _: &Path) -> io::Result<TempPath> {
+fn link_to_temp_path(_: &File, _: &Path) -> io::Result<TempPath> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// For systems and file systems that cannot give a file a name afterwards.
-fn copy(mut file: File, folder: &Path) -> io::Result<TempPath> {
+/// The fallback for systems and file systems that cannot link an unnamed file.
+fn copy_to_temp_path(mut file: File, folder: &Path) -> io::Result<TempPath> {
     let mut named = NamedTempFile::new_in(folder)?;
     file.rewind()?;
     io::copy(&mut file, named.as_file_mut())?;
