@@ -1,16 +1,17 @@
-//! Which readings a command is about.
+//! The flags with which `query` and `export` select readings.
 
 use store::Name;
 
-use crate::client::with_query;
+use crate::client::{paths::Parameter, with_query};
 
+/// Selects readings by thing, label, field and time.
 #[derive(clap::Args)]
 pub struct ReadingFilter {
     /// The domain
     #[arg(long, short)]
     pub domain: Name,
-    /// Only this thing, or these, with commas between them [default: all]
-    #[arg(long, short, value_delimiter = ',', alias = "things")]
+    /// Only these things, separated by commas [default: all]
+    #[arg(long, short, value_delimiter = ',')]
     pub thing: Vec<Name>,
     /// Only things with this label; can be repeated
     #[arg(long, value_name = "KEY:VALUE")]
@@ -18,62 +19,77 @@ pub struct ReadingFilter {
     /// Only this field; can be repeated
     #[arg(long, value_name = "NAME")]
     pub field: Vec<String>,
-    /// Only these fields, with commas between them
+    /// Only these fields, separated by commas
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub fields: Vec<String>,
-    /// Inclusive: an instant, a date, a local time, or an offset from now such as -24h
+    /// The start, inclusive: an instant, a date, a local time, or an offset from now such as -24h
     #[arg(long, allow_hyphen_values = true, value_name = "TIME")]
     pub from: Option<String>,
-    /// Exclusive, written as --from is
+    /// The end, exclusive, in the same forms as --from
     #[arg(long, allow_hyphen_values = true, value_name = "TIME")]
     pub to: Option<String>,
-    /// The zone of local times and of buckets [default: the domain's]
+    /// The time zone for local times and for buckets [default: the domain's]
     #[arg(long, allow_hyphen_values = true, value_name = "ZONE")]
     tz: Option<String>,
 }
 
+/// The API's routes for readings each come in two forms: for one thing, and for a whole domain.
+type Route = fn(domain: &str, thing: Option<&str>) -> String;
+
 impl ReadingFilter {
+    /// The selected thing, if the flags name exactly one thing and no label.
     pub fn only_thing(&self) -> Option<&Name> {
-        if let ([thing], []) = (&self.thing[..], &self.label[..]) {
-            Some(thing)
-        } else {
-            None
+        match self.thing.as_slice() {
+            [thing] if self.label.is_empty() => Some(thing),
+            _ => None,
         }
     }
 
-    /// The path of one thing's or many things' `metrics`, followed by `rest`, with `more` parameters.
-    pub fn path<'a>(
+    /// The fields that `--field` and `--fields` name.
+    pub fn field_names(&self) -> impl Iterator<Item = &str> {
+        self.field.iter().chain(&self.fields).map(String::as_str)
+    }
+
+    /// The path that returns the selection as NDJSON. It uses the thing's own route if only one
+    /// thing is selected, and the items then do not name their thing.
+    pub fn path<'a>(&self, route: Route, extra: impl IntoIterator<Item = Parameter<'a>>) -> String {
+        match self.only_thing() {
+            Some(thing) => self.with_filters(&route(&self.domain, Some(thing)), Vec::new(), extra),
+            None => self.domain_path(route, extra),
+        }
+    }
+
+    /// Like [`Self::path`], but uses the domain's route even if only one thing is selected.
+    pub fn domain_path<'a>(
         &self,
-        rest: &str,
-        across: bool,
-        more: impl IntoIterator<Item = (&'a str, Option<String>)>,
+        route: Route,
+        extra: impl IntoIterator<Item = Parameter<'a>>,
     ) -> String {
-        let domain = &self.domain;
-        let only = self.only_thing().filter(|_| !across);
-        let thing = only.map_or_else(String::new, |thing| format!("/things/{thing}"));
         let things = self
             .thing
             .iter()
-            .filter(|_| only.is_none())
             .map(|thing| ("things", Some(thing.to_string())));
-        let labels = self
-            .label
-            .iter()
-            .map(|label| ("label", Some(label.clone())));
-        let fields = self
-            .field
-            .iter()
-            .chain(&self.fields)
-            .map(|field| ("field", Some(field.clone())));
-        let range = [
-            ("from", self.from.clone()),
-            ("to", self.to.clone()),
-            ("tz", self.tz.clone()),
-        ];
-        let pairs = things.chain(labels).chain(fields).chain(range).chain(more);
-        with_query(
-            &format!("/v1/domains/{domain}{thing}/metrics{rest}"),
-            pairs.chain([("format", Some("ndjson".into()))]),
-        )
+        self.with_filters(&route(&self.domain, None), things.collect(), extra)
+    }
+
+    /// Adds the labels, fields and time range to `parameters`, and appends them all to `path`.
+    fn with_filters<'a>(
+        &self,
+        path: &str,
+        mut parameters: Vec<Parameter<'a>>,
+        extra: impl IntoIterator<Item = Parameter<'a>>,
+    ) -> String {
+        for label in &self.label {
+            parameters.push(("label", Some(label.clone())));
+        }
+        for field in self.field_names() {
+            parameters.push(("field", Some(field.to_owned())));
+        }
+        parameters.push(("from", self.from.clone()));
+        parameters.push(("to", self.to.clone()));
+        parameters.push(("tz", self.tz.clone()));
+        parameters.extend(extra);
+        parameters.push(("format", Some("ndjson".into())));
+        with_query(path, parameters)
     }
 }

@@ -1,289 +1,239 @@
-//! Sends readings in gzip batches, several at once, at the pace that the server takes.
+//! Uploads readings in parallel gzip batches, and slows down when the server is busy.
 //!
-//! It works in rounds. After each, every reading so far is stored, which is where an import can resume.
+//! The caller queues readings until [`Upload::is_full`], and then flushes them. After a flush, the
+//! server has handled every reading so far, so an interrupted import can resume from there.
 
 use std::{
-    io::Write,
     ops::Range,
     sync::{
-        Mutex, PoisonError,
+        Mutex, MutexGuard, PoisonError,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     thread,
 };
 
-use anyhow::{Result, anyhow};
-use flate2::{Compression, write::GzEncoder};
-use formats::limits;
+use anyhow::{Result, anyhow, ensure};
+use backon::Backoff;
 use indicatif::ProgressBar;
-use serde::{Deserialize, Serialize};
-use series::{InputError, InputLocation};
+use serde::Deserialize;
+use series::InputError;
 
-use super::{ApiError, Client, ErrorEntry, Retry, status_of, with_query};
+pub use super::queue::Reading;
+use super::{
+    ApiError, Client, ErrorEntry, Reply, gzip,
+    queue::{MAX_BATCH_READINGS, ReadingQueue},
+    retry, status_of, with_query,
+};
 
-const AT_ONCE: usize = 4;
-const BATCH_READINGS: usize = 1_000;
-const BATCH_BYTES: usize = 1 << 20;
-const ROUND_READINGS: usize = 8 * BATCH_READINGS;
-const ROUND_BYTES: usize = 8 * BATCH_BYTES;
-/// What a table with 5 write units can take in a request's time.
-const SMALLEST_BATCH: usize = 16;
-/// A reading goes in more lines than one from here on.
-const LINE_BYTES: usize = limits::MAX_READING_TEXT_BYTES / 2;
+const PARALLEL_REQUESTS: usize = 4;
+/// A table with 5 write capacity units can store this many readings before a request times out.
+const MIN_BATCH_READINGS: usize = 16;
 
-/// Readings as NDJSON, each in one line or several.
+/// How the server is to store the readings.
+#[derive(Clone, Copy)]
+pub struct UploadOptions {
+    /// Whether a reading replaces a stored reading of the same time, instead of merging into it.
+    pub replace: bool,
+    /// Whether the valid readings of a batch are stored even if others are rejected.
+    pub partial: bool,
+}
+
+/// The readings that the server rejected in a partial upload.
 #[derive(Default)]
-struct Queue {
-    text: Vec<u8>,
-    /// Where each reading is from, and where it ends in `text`.
-    readings: Vec<(InputLocation, usize)>,
+pub struct Rejected {
+    pub count: usize,
+    /// The first and the last error of each reply.
+    pub examples: Vec<InputError>,
 }
 
-impl Queue {
-    fn start(&self, reading: usize) -> usize {
-        reading
-            .checked_sub(1)
-            .map_or(0, |before| self.readings[before].1)
-    }
-
-    fn bytes(&self, readings: &Range<usize>) -> &[u8] {
-        &self.text[self.start(readings.start)..self.start(readings.end)]
-    }
-
-    /// At least one reading, if any is left.
-    fn batch(&self, left: &Range<usize>, most: usize) -> Range<usize> {
-        let fitting = self.readings[left.clone()]
-            .iter()
-            .take(most)
-            .take_while(|(_, end)| end - self.start(left.start) <= BATCH_BYTES);
-        left.start..left.end.min(left.start + fitting.count().max(1))
-    }
-
-    /// Names the reading that a line of the batch belongs to.
-    fn flaw(
-        &self,
-        batch: &Range<usize>,
-        ErrorEntry {
-            line,
-            field,
-            code,
-            detail,
-            ..
-        }: &ErrorEntry,
-    ) -> InputError {
-        let lines = self
-            .bytes(batch)
-            .split_inclusive(|byte| *byte == b'\n')
-            .take(line.unwrap_or(1).saturating_sub(1));
-        let at = self.start(batch.start) + lines.map(<[u8]>::len).sum::<usize>();
-        let place = self
-            .readings
-            .get(self.readings.partition_point(|(_, end)| *end <= at))
-            .map(|(place, _)| *place);
-        InputError {
-            location: place.filter(|_| line.is_some()),
-            field: field.clone(),
-            code: *code,
-            detail: detail.clone(),
-        }
-    }
-}
-
+/// The reply to a batch.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Stored {
+struct WriteReply {
     stored: Option<usize>,
     rejected: usize,
     errors: Vec<ErrorEntry>,
 }
 
-/// What the server refused, with `partial`.
-#[derive(Default)]
-pub struct Rejected {
-    pub count: usize,
-    /// The first of each request.
-    pub flaws: Vec<InputError>,
-}
-
+/// An upload of readings to one metrics route.
 pub struct Upload<'a> {
     client: &'a Client,
     path: String,
-    replace: bool,
-    partial: bool,
-    pub bar: ProgressBar,
-    /// Readings in any order, and those that must follow them in theirs.
-    free: Queue,
-    ordered: Queue,
-    /// Halved when the server is busy, since it may be the batch that it cannot finish.
+    options: UploadOptions,
+    progress: ProgressBar,
+    /// Readings that can be stored in any order.
+    parallel: ReadingQueue,
+    /// Readings that are sent after `parallel`, in order, and are always merged.
+    sequential: ReadingQueue,
+    /// The current limit of readings in a request. It is halved after a failure, since the batch
+    /// may have been too large to finish in time, and grows by a quarter after a success.
     batch_size: AtomicUsize,
     rejected: Mutex<Rejected>,
 }
 
 impl<'a> Upload<'a> {
-    /// `path` is a metrics path.
     pub fn new(
         client: &'a Client,
         path: String,
-        replace: bool,
-        partial: bool,
-        bar: ProgressBar,
+        options: UploadOptions,
+        progress: ProgressBar,
     ) -> Self {
-        let (free, ordered, rejected) = Default::default();
         Self {
             client,
             path,
-            replace,
-            partial,
-            bar,
-            free,
-            ordered,
-            batch_size: BATCH_READINGS.into(),
-            rejected,
+            options,
+            progress,
+            parallel: ReadingQueue::default(),
+            sequential: ReadingQueue::default(),
+            batch_size: AtomicUsize::new(MAX_BATCH_READINGS),
+            rejected: Mutex::default(),
         }
     }
 
-    /// `head` is the members that say when and whose it is. One that `follows` another of its thing
-    /// and time is merged into that, after it. Returns whether a round is full.
-    pub fn push<'b>(
-        &mut self,
-        place: InputLocation,
-        head: &str,
-        fields: impl IntoIterator<Item = (&'b str, impl Serialize)>,
-        follows: bool,
-    ) -> Result<bool> {
-        let Queue { text, readings } = if follows {
-            &mut self.ordered
-        } else {
-            &mut self.free
-        };
-        let mut start = text.len();
-        let mut count = 0;
-        write!(text, "{{{head}")?;
-        for (name, value) in fields {
-            let member = text.len();
-            text.push(b',');
-            serde_json::to_writer(&mut *text, name)?;
-            text.push(b':');
-            serde_json::to_writer(&mut *text, &value)?;
-            if count == limits::MAX_FIELDS || (count > 0 && text.len() - start > LINE_BYTES) {
-                text.splice(member..member, format!("}}\n{{{head}").into_bytes());
-                (start, count) = (member, 0);
-            }
-            count += 1;
-        }
-        text.extend_from_slice(b"}\n");
-        readings.push((place, text.len()));
-        Ok(readings.len() >= ROUND_READINGS || text.len() >= ROUND_BYTES)
+    /// Queues a reading that can be stored in any order.
+    pub fn push(&mut self, reading: &Reading) -> Result<()> {
+        self.parallel.push(reading)
     }
 
-    /// Ends the round.
+    /// Queues a reading that has the thing and time of an earlier reading, to be merged into that
+    /// reading after it is stored.
+    pub fn push_repeat(&mut self, reading: &Reading) -> Result<()> {
+        self.sequential.push(reading)
+    }
+
+    /// Whether it is time to [`flush`](Self::flush).
+    pub fn is_full(&self) -> bool {
+        self.parallel.is_full() || self.sequential.is_full()
+    }
+
+    /// Sends all queued readings, and waits for the replies.
     pub fn flush(&mut self) -> Result<()> {
-        let left = Mutex::new(0..self.free.readings.len());
-        let next = || {
-            let mut left = left.lock().unwrap_or_else(PoisonError::into_inner);
-            let batch = self.free.batch(&left, BATCH_READINGS);
-            left.start = batch.end;
-            Some(batch).filter(|batch| !batch.is_empty())
-        };
-        let work = || {
-            let sent = std::iter::from_fn(next)
-                .try_for_each(|batch| self.send(&self.free, batch, self.replace));
-            sent.inspect_err(|_| *left.lock().unwrap_or_else(PoisonError::into_inner) = 0..0)
-        };
-        thread::scope(|scope| {
-            let workers: Vec<_> = (0..AT_ONCE).map(|_| scope.spawn(work)).collect();
-            workers.into_iter().try_for_each(|worker| {
-                worker
-                    .join()
-                    .unwrap_or_else(|_| Err(anyhow!("a sender failed")))
-            })
-        })?;
-        self.send(&self.ordered, 0..self.ordered.readings.len(), false)?;
-        (self.free, self.ordered) = Default::default();
+        self.send_in_parallel(&self.parallel, &self.write_path(self.options.replace))?;
+        let merge_path = self.write_path(false);
+        self.send(&self.sequential, self.sequential.positions(), &merge_path)?;
+        self.parallel = ReadingQueue::default();
+        self.sequential = ReadingQueue::default();
         Ok(())
     }
 
-    fn send(&self, queue: &Queue, mut left: Range<usize>, replace: bool) -> Result<()> {
-        let mode = [
-            ("mode", replace.then(|| "replace".into())),
-            ("partial", self.partial.then(|| "true".into())),
-        ];
-        // Repeated times have been dealt with before anything is sent.
-        let fixed = [
-            ("time_field", Some("timestamp".into())),
-            ("duplicates", Some("last".into())),
-        ];
-        let path = with_query(&self.path, mode.into_iter().chain(fixed));
-        let mut retry = Retry::default();
-        let mut breaks = 0;
-        while !left.is_empty() {
-            let size = self.batch_size.load(Relaxed);
-            let batch = queue.batch(&left, size);
-            let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
-            packed.write_all(queue.bytes(&batch))?;
-            match self.client.send("POST", &path, &packed.finish()?) {
-                Ok(reply) => {
-                    self.note(queue, &batch, self.client.parse(&reply.text)?)?;
-                    self.batch_size
-                        .store((size + size / 4).min(BATCH_READINGS), Relaxed);
-                    (left.start, retry, breaks) = (batch.end, Retry::default(), 0);
-                }
-                // A reading with a time is harmless to send twice.
-                Err(error) if status_of(&error).is_none() && breaks < 3 => {
-                    breaks += 1;
-                    thread::sleep(std::time::Duration::from_millis(100 << breaks));
-                }
-                Err(error) => {
-                    if let Some(fault) = error
-                        .downcast_ref::<ApiError>()
-                        .and_then(|refusal| refusal.errors.first())
-                    {
-                        return Err(anyhow!("{}", queue.flaw(&batch, fault)));
-                    }
-                    if status_of(&error) != Some(429) {
-                        self.batch_size
-                            .store((size / 2).max(SMALLEST_BATCH), Relaxed);
-                    }
-                    retry.wait(error, &[429, 502, 503, 504])?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn note(&self, queue: &Queue, batch: &Range<usize>, stored: Stored) -> Result<()> {
-        anyhow::ensure!(
-            stored.stored.is_some(),
-            self.client.unexpected_reply_message()
-        );
-        let mut rejected = self.rejected.lock().unwrap_or_else(PoisonError::into_inner);
-        rejected.count += stored.rejected;
-        // The last too, since the oldest readings can all be past retention, and hide another cause.
-        let ends = stored
-            .errors
-            .iter()
-            .take(1)
-            .chain(stored.errors.iter().skip(1).next_back());
-        rejected
-            .flaws
-            .extend(ends.map(|fault| queue.flaw(batch, fault)));
-        self.bar.inc(batch.len() as u64);
-        Ok(())
-    }
-
+    /// Sends the remaining readings, and returns what the server rejected during the upload.
     pub fn finish(mut self) -> Result<Rejected> {
         self.flush()?;
-        Ok(self
-            .rejected
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner))
+        let rejected = self.rejected.into_inner();
+        Ok(rejected.unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn write_path(&self, replace: bool) -> String {
+        let parameters = [
+            ("mode", replace.then(|| "replace".into())),
+            ("partial", self.options.partial.then(|| "true".into())),
+            ("time_field", Some("timestamp".into())),
+            // The caller has already checked the repeated times, so the server need not.
+            ("duplicates", Some("last".into())),
+        ];
+        with_query(&self.path, parameters)
+    }
+
+    fn send_in_parallel(&self, queue: &ReadingQueue, path: &str) -> Result<()> {
+        let unclaimed = Mutex::new(queue.positions());
+        let claim_batch = || {
+            let mut unclaimed = lock(&unclaimed);
+            let batch = queue.next_batch(&unclaimed, MAX_BATCH_READINGS);
+            unclaimed.start = batch.end;
+            (!batch.is_empty()).then_some(batch)
+        };
+        let send_batches = || {
+            while let Some(batch) = claim_batch() {
+                if let Err(error) = self.send(queue, batch, path) {
+                    // Stop the other threads too.
+                    *lock(&unclaimed) = 0..0;
+                    return Err(error);
+                }
+            }
+            Ok(())
+        };
+        thread::scope(|scope| {
+            let threads: Vec<_> = (0..PARALLEL_REQUESTS)
+                .map(|_| scope.spawn(send_batches))
+                .collect();
+            for thread in threads {
+                thread.join().map_err(|_| anyhow!("a sender failed"))??;
+            }
+            Ok(())
+        })
+    }
+
+    /// Sends the readings at the positions `unsent`, one request after another. Retries are safe,
+    /// because every reading has a time and so is stored under the same key again.
+    fn send(&self, queue: &ReadingQueue, mut unsent: Range<usize>, path: &str) -> Result<()> {
+        while !unsent.is_empty() {
+            let mut backoff = retry::connection_backoff();
+            let (batch, reply) = retry::on_status(retry::BUSY_OR_GATEWAY_ERROR, || {
+                self.send_next_batch(queue, &unsent, path, &mut backoff)
+            })?;
+            self.record_reply(queue, &batch, &reply)?;
+            unsent.start = batch.end;
+        }
+        Ok(())
+    }
+
+    /// Sends as much of `unsent` as the current batch size allows, and adjusts that size. Returns
+    /// the batch and its reply.
+    fn send_next_batch(
+        &self,
+        queue: &ReadingQueue,
+        unsent: &Range<usize>,
+        path: &str,
+        connection_backoff: &mut impl Backoff,
+    ) -> Result<(Range<usize>, Reply)> {
+        let size = self.batch_size.load(Relaxed);
+        let batch = queue.next_batch(unsent, size);
+        let body = gzip(queue.ndjson(&batch))?;
+        let post = || self.client.send("POST", path, &body);
+        let error = match retry::on_lost_connection(connection_backoff, post) {
+            Ok(reply) => {
+                let larger = (size + size / 4).min(MAX_BATCH_READINGS);
+                self.batch_size.store(larger, Relaxed);
+                return Ok((batch, reply));
+            }
+            Err(error) => error,
+        };
+        let api_error = error.downcast_ref::<ApiError>();
+        if let Some(invalid_line) = api_error.and_then(|error| error.errors.first()) {
+            return Err(anyhow!("{}", queue.input_error(&batch, invalid_line)));
+        }
+        // Hitting a rate limit does not mean that the batch was too large.
+        if status_of(&error) != Some(429) {
+            let smaller = (size / 2).max(MIN_BATCH_READINGS);
+            self.batch_size.store(smaller, Relaxed);
+        }
+        Err(error)
+    }
+
+    fn record_reply(
+        &self,
+        queue: &ReadingQueue,
+        batch: &Range<usize>,
+        reply: &Reply,
+    ) -> Result<()> {
+        let reply: WriteReply = self.client.parse(&reply.text)?;
+        ensure!(
+            reply.stored.is_some(),
+            self.client.unexpected_reply_message()
+        );
+        let mut rejected = lock(&self.rejected);
+        rejected.count += reply.rejected;
+        // The first errors may all be about old readings that are past retention, so the last
+        // error is kept too: it may show another cause.
+        let mut errors = reply.errors.iter();
+        for error in [errors.next(), errors.next_back()].into_iter().flatten() {
+            rejected.examples.push(queue.input_error(batch, error));
+        }
+        self.progress.inc(batch.len() as u64);
+        Ok(())
     }
 }
 
-/// The members that say when and whose a reading is. A thing's name needs no escaping.
-pub fn time_and_thing_json(at: impl std::fmt::Display, thing: Option<&store::Name>) -> String {
-    match thing {
-        Some(thing) => format!(r#""timestamp":"{at}","thing":"{thing}""#),
-        None => format!(r#""timestamp":"{at}""#),
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

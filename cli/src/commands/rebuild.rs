@@ -1,24 +1,26 @@
-//! `thingstead rebuild`.
+//! `thingstead rebuild`: derives things' day blocks and latest values from their rows again.
+
+use std::ops::ControlFlow;
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 use series::Zone;
 use store::Name;
 
 use crate::{
-    client::{self, Client, Reply},
-    output::plain,
-    say,
+    client::{self, Client, paths, with_query},
+    output, say,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this domain [default: all that the token reaches]
+    /// Only this domain [default: all that the token has access to]
     #[arg(long)]
     domain: Option<Name>,
     /// Only this thing
     #[arg(long, requires = "domain")]
     thing: Option<Name>,
-    /// The zone of other tools' sort keys that name none, such as 2025-08-11T15:00:00
+    /// The time zone of sort keys that another tool wrote without one, such as 2025-08-11T15:00:00
     #[arg(
         long,
         value_name = "ZONE",
@@ -30,42 +32,58 @@ pub struct Args {
     client: client::Args,
 }
 
-/// One thing's failure stops no other.
+/// Rebuilds every selected thing, even if some fail, and then fails if any did.
 pub fn run(args: Args) -> Result<()> {
     let client = Client::new(&args.client)?;
-    let one_or_all = |one: &Option<Name>, list: &str, property: &str| match one {
-        Some(name) => Ok(vec![name.to_string()]),
-        None => client
-            .list(list)
-            .map(|items| items.iter().map(|item| plain(&item[property])).collect()),
+    let domains = match &args.domain {
+        Some(domain) => vec![domain.to_string()],
+        None => list_names(&client, paths::DOMAINS, "domain")?,
     };
-    let mut done = 0;
+    let mut rebuilt = 0;
     let mut failed = 0;
-    for domain in one_or_all(&args.domain, "/v1/domains", "domain")? {
-        let things = format!("/v1/domains/{domain}/things");
-        for thing in one_or_all(&args.thing, &things, "thing")? {
-            let mut blocks = 0;
-            let count = |page: &Reply| {
-                blocks += client.parse::<serde_json::Value>(&page.text)?["blocks"]
-                    .as_u64()
-                    .unwrap_or(0);
-                Ok(true)
-            };
-            let zone = [("key_zone", args.key_zone.as_ref().map(Zone::to_string))];
-            let path = client::with_query(&format!("{things}/{thing}/metrics/rebuild"), zone);
-            match client.pages("POST", &path, count) {
-                Ok(()) => {
+    for domain in domains {
+        let things = match &args.thing {
+            Some(thing) => vec![thing.to_string()],
+            None => list_names(&client, &paths::things(&domain), "thing")?,
+        };
+        for thing in things {
+            match rebuild_thing(&client, &domain, &thing, args.key_zone.as_ref()) {
+                Ok(blocks) => {
                     say!("{domain} {thing}: {blocks} day blocks");
-                    done += 1;
+                    rebuilt += 1;
                 }
                 Err(error) => {
-                    crate::output::error(&format!("{domain} {thing}: {error:#}"));
+                    output::error(&format!("{domain} {thing}: {error:#}"));
                     failed += 1;
                 }
             }
         }
     }
-    say!("Things rebuilt: {done}");
+    say!("Things rebuilt: {rebuilt}");
     ensure!(failed == 0, "things not rebuilt: {failed}");
     Ok(())
+}
+
+fn list_names(client: &Client, path: &str, property: &str) -> Result<Vec<String>> {
+    let items = client.list(path)?;
+    let names = items.iter().map(|item| output::plain(&item[property]));
+    Ok(names.collect())
+}
+
+/// Returns the number of day blocks that the server reports.
+fn rebuild_thing(
+    client: &Client,
+    domain: &str,
+    thing: &str,
+    key_zone: Option<&Zone>,
+) -> Result<u64> {
+    let parameters = [("key_zone", key_zone.map(Zone::to_string))];
+    let path = with_query(&paths::rebuild(domain, thing), parameters);
+    let mut blocks = 0;
+    client.each_page("POST", &path, |reply| {
+        let page: Value = client.parse(&reply.text)?;
+        blocks += page["blocks"].as_u64().unwrap_or(0);
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(blocks)
 }

@@ -1,131 +1,126 @@
-//! Channels, rules and alerts, into a backup and out of one.
+//! Saves and restores a domain's channels, rules and alerts.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
+use runtime::escape_for_terminal;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use series::InputErrorCode;
 use store::{Name, Username};
 
 use super::{
-    Put,
-    file::{Line, name},
+    contents::{SavedAlerting, SavedRecord},
+    file::{Line, name_in},
     members::Members,
-    refusals::Refusals,
+    refusals::{ItemKind, Refusals},
+    writer::BackupWriter,
 };
 use crate::{
-    client::{Client, status_of},
+    client::{Client, paths, status_of},
     say,
 };
 
-/// Whether the installation has the alerts function.
-fn is_deployed(client: &Client, base: &str) -> Result<bool> {
-    match client.get(&format!("{base}/rules?limit=1")) {
-        // A domain that is gone answers 404 too.
-        Err(error) if status_of(&error) == Some(404) => client.get(base).map(|_| false),
-        other => other.map(|_| true),
+/// Whether the installation has the alerts function, which is optional.
+fn has_alerts_function(client: &Client, domain: &Name) -> Result<bool> {
+    match client.get(&paths::with_limit(&paths::rules(domain), 1)) {
+        Ok(_) => Ok(true),
+        Err(error) if status_of(&error) == Some(404) => {
+            // A deleted domain also answers 404, and that must be an error.
+            client.get(&paths::domain(domain))?;
+            Ok(false)
+        }
+        Err(error) => Err(error),
     }
 }
 
-pub fn save(client: &Client, base: &str, with_channels: bool, put: Put) -> Result<()> {
-    if !is_deployed(client, base)? {
+/// Saves the rules and alerts, and also the channels if the token is an admin's.
+pub fn save(
+    client: &Client,
+    domain: &Name,
+    is_admin: bool,
+    writer: &mut BackupWriter,
+) -> Result<()> {
+    if !has_alerts_function(client, domain)? {
         say!("Rules and alerts are not in it: this installation has no alerts function.");
         return Ok(());
     }
-    let channels = if with_channels {
-        client.list(&format!("{base}/channels"))?
-    } else {
-        Vec::new()
+    if is_admin {
+        for channel in client.list(&paths::channels(domain))? {
+            writer.write(&Line::Channel(channel))?;
+        }
+    }
+    for rule in client.list(&paths::rules(domain))? {
+        writer.write(&Line::Rule(rule))?;
+    }
+    for alert in client.list(&paths::with_limit(&paths::alerts(domain), 1_000))? {
+        writer.write(&Line::Alert(alert))?;
+    }
+    Ok(())
+}
+
+/// Restores the channels, alerts and rules, and returns how many of them were left out.
+///
+/// Call this after the readings are stored: a rule sends no notification for a breach that ended
+/// before the rule was created, so the restored readings trigger none.
+pub fn restore(
+    client: &Client,
+    domain: &Name,
+    saved: &SavedAlerting,
+    members: &Members,
+    refusals: &mut Refusals,
+) -> Result<usize> {
+    if saved.channels.is_empty() && saved.rules.is_empty() && saved.alerts.is_empty() {
+        return Ok(0);
+    }
+    ensure!(
+        has_alerts_function(client, domain)?,
+        "the backup has rules, channels or alerts; deploy with Alerts=true"
+    );
+    let mut restore = AlertingRestore {
+        client,
+        domain,
+        members,
+        refusals,
+        restored_channels: Vec::new(),
+        left_out: 0,
     };
-    let rules = client
-        .list(&format!("{base}/rules"))?
-        .into_iter()
-        .map(Line::Rule);
-    let alerts = client
-        .list(&format!("{base}/alerts?limit=1000"))?
-        .into_iter()
-        .map(Line::Alert);
-    channels
-        .into_iter()
-        .map(Line::Channel)
-        .chain(rules)
-        .chain(alerts)
-        .try_for_each(|line| put(&line))
+    for channel in &saved.channels {
+        restore.put_channel(channel.clone())?;
+    }
+    // Alerts come before rules. A new rule adopts a firing alert that already exists, and would
+    // otherwise raise a second alert.
+    for alert in &saved.alerts {
+        restore.put_alert(alert.clone())?;
+    }
+    for rule in &saved.rules {
+        restore.put_rule(rule.clone())?;
+    }
+    Ok(restore.left_out)
 }
 
-/// Each with its line in the backup.
-#[derive(Default)]
-pub struct Alerting {
-    pub channels: Vec<(usize, Value)>,
-    pub rules: Vec<(usize, Value)>,
-    pub alerts: Vec<(usize, Value)>,
-}
-
-/// Where channels, rules and alerts go, and how many of them did not.
-struct Target<'a> {
+/// The progress of restoring channels, alerts and rules.
+struct AlertingRestore<'a> {
     client: &'a Client,
     domain: &'a Name,
+    members: &'a Members,
     refusals: &'a mut Refusals,
+    /// The names of the channels that rules may refer to.
+    restored_channels: Vec<Value>,
     left_out: usize,
 }
 
-impl Alerting {
-    /// Returns how many were left out. Harmless to repeat.
-    ///
-    /// Call it after the readings are stored, since no rule notifies of what was over when it was set. Rules come after
-    /// alerts, since a rule takes on a firing alert that is there, and would raise another if not.
-    pub fn restore(
-        &self,
-        client: &Client,
-        domain: &Name,
-        members: &Members,
-        refusals: &mut Refusals,
-    ) -> Result<usize> {
-        if self.channels.is_empty() && self.rules.is_empty() && self.alerts.is_empty() {
-            return Ok(0);
-        }
-        let is_deployed = is_deployed(client, &format!("/v1/domains/{domain}"))?;
-        ensure!(
-            is_deployed,
-            "the backup has rules, channels or alerts; deploy with Alerts=true"
-        );
-        let mut target = Target {
-            client,
-            domain,
-            refusals,
-            left_out: 0,
-        };
-        let mut restored_channels = Vec::new();
-        for (line, channel) in &self.channels {
-            if target.put_channel(*line, channel.clone(), members)? {
-                restored_channels.push(&channel["name"]);
-            }
-        }
-        for (line, alert) in &self.alerts {
-            target.put_alert(*line, alert.clone())?;
-        }
-        for (line, rule) in &self.rules {
-            target.put_rule(*line, rule.clone(), &restored_channels)?;
-        }
-        Ok(target.left_out)
-    }
-}
-
-impl Target<'_> {
-    /// `None` if the server refused the item.
+impl AlertingRestore<'_> {
+    /// Returns the server's reply. If the server refuses the record as invalid or too large, this
+    /// notes the refusal and returns `None`.
     fn put(
         &mut self,
-        kind: &'static str,
+        kind: ItemKind,
         name: &Name,
-        line: usize,
-        body: &Value,
+        path: &str,
+        record: &SavedRecord,
     ) -> Result<Option<Value>> {
-        let error = match self.client.call(
-            "PUT",
-            &format!("/v1/domains/{}/{kind}/{name}", self.domain),
-            body,
-        ) {
+        let error = match self.client.call("PUT", path, &record.body) {
             Ok(reply) => return Ok(Some(reply)),
             Err(error) => error,
         };
@@ -134,58 +129,48 @@ impl Target<'_> {
             Some(422) => InputErrorCode::Invalid,
             _ => return Err(error),
         };
-        self.refusals
-            .add(kind, code, line, &format!("{name}: {error}"));
+        let cause = format!("{name}: {error}");
+        self.refusals.add(kind, code, record.line_number, &cause);
         self.left_out += 1;
         Ok(None)
     }
 
-    /// Returns whether the channel is restored.
-    fn put_channel(&mut self, line: usize, mut channel: Value, members: &Members) -> Result<bool> {
-        let name = name(&channel, "name")?;
-        if channel["kind"] == "email" {
-            let recipients = self.recipients(&name, &channel["to"], members)?;
+    fn put_channel(&mut self, mut channel: SavedRecord) -> Result<()> {
+        let name = name_in(&channel.body, "name")?;
+        if channel.body["kind"] == "email" {
+            let recipients = self.local_recipients(&name, &channel.body["to"])?;
             if recipients.is_empty() {
                 say!("The channel {name} is left out, since none of its recipients is a member.");
                 self.left_out += 1;
-                return Ok(false);
+                return Ok(());
             }
-            channel["to"] = json!(recipients);
+            channel.body["to"] = json!(recipients);
         }
-        let Some(reply) = self.put("channels", &name, line, &channel)? else {
-            return Ok(false);
+        let path = paths::channel(self.domain, &name);
+        let Some(reply) = self.put(ItemKind::Channels, &name, &path, &channel)? else {
+            return Ok(());
         };
         if let Some(secret) = reply["secret"].as_str() {
             say!("The webhook {name} has a new secret, shown only now: {secret}");
         }
-        for warning in reply["warnings"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-        {
-            say!(
-                "The channel {name}: {}",
-                runtime::escape_for_terminal(warning)
-            );
+        let warnings = reply["warnings"].as_array().into_iter().flatten();
+        for warning in warnings.filter_map(Value::as_str) {
+            say!("The channel {name}: {}", escape_for_terminal(warning));
         }
-        Ok(true)
+        self.restored_channels.push(channel.body["name"].clone());
+        Ok(())
     }
 
-    /// Those of a mail channel's saved recipients who are members, by their usernames on this installation.
-    fn recipients(
-        &self,
-        channel: &Name,
-        saved: &Value,
-        members: &Members,
-    ) -> Result<BTreeSet<Username>> {
+    /// Maps an email channel's saved recipients to their usernames on this installation, and drops
+    /// the recipients who are not members of the restored domain.
+    fn local_recipients(&self, channel: &Name, saved: &Value) -> Result<BTreeSet<Username>> {
         let mut recipients = BTreeSet::new();
         for saved in Vec::<Username>::deserialize(saved)? {
-            let Some(username) = members.usernames.get(&saved) else {
+            let Some(username) = self.members.local_username(&saved) else {
                 say!("The channel {channel} is without its recipient {saved}, who is no member.");
                 continue;
             };
-            let user = self.client.get(&format!("/v1/users/{username}"))?;
+            let user = self.client.get(&paths::user(username))?;
             if user["email"].is_null() {
                 say!("The channel {channel} mails {username} once that user has a mail address.");
             }
@@ -194,35 +179,33 @@ impl Target<'_> {
         Ok(recipients)
     }
 
-    fn put_alert(&mut self, line: usize, mut alert: Value) -> Result<()> {
-        let id = name(&alert, "id")?;
-        alert["domain"] = json!(self.domain);
-        match self.put("alerts", &id, line, &alert) {
-            // Its thing was created while the backup ran.
+    fn put_alert(&mut self, mut alert: SavedRecord) -> Result<()> {
+        let id = name_in(&alert.body, "id")?;
+        alert.body["domain"] = json!(self.domain);
+        let path = paths::alert(self.domain, &id);
+        match self.put(ItemKind::Alerts, &id, &path, &alert) {
+            Ok(_) => {}
+            // The backup lacks the alert's thing, which was created while the backup ran.
             Err(error) if status_of(&error) == Some(404) => {
-                say!(
-                    "An alert of {} is left out, as the thing is.",
-                    alert["thing"]
-                );
+                let thing = &alert.body["thing"];
+                say!("An alert of {thing} is left out, as the thing is.");
                 self.left_out += 1;
-                Ok(())
             }
-            other => other.map(drop),
+            Err(error) => return Err(error),
         }
+        Ok(())
     }
 
-    fn put_rule(
-        &mut self,
-        line: usize,
-        mut rule: Value,
-        restored_channels: &[&Value],
-    ) -> Result<()> {
-        let name = name(&rule, "name")?;
-        if let Some(channels) = rule["channels"].as_array_mut() {
-            for lost in channels.extract_if(.., |channel| !restored_channels.contains(&&*channel)) {
-                say!("The rule {name} is without its channel {lost}.");
+    fn put_rule(&mut self, mut rule: SavedRecord) -> Result<()> {
+        let name = name_in(&rule.body, "name")?;
+        if let Some(channels) = rule.body["channels"].as_array_mut() {
+            let is_missing = |channel: &mut Value| !self.restored_channels.contains(channel);
+            for missing in channels.extract_if(.., is_missing) {
+                say!("The rule {name} is without its channel {missing}.");
             }
         }
-        self.put("rules", &name, line, &rule).map(drop)
+        let path = paths::rule(self.domain, &name);
+        self.put(ItemKind::Rules, &name, &path, &rule)?;
+        Ok(())
     }
 }

@@ -1,4 +1,5 @@
-//! The first pass over a backup: it checks that the file is whole, and keeps all but the readings and the audit log.
+//! The first pass of a restore over the backup, which checks that the file is complete before
+//! anything is sent.
 
 use std::path::Path;
 
@@ -9,43 +10,59 @@ use serde_json::{Value, value::RawValue};
 use store::entity::extra::MASK;
 use telemetry::foreign::RawRow;
 
-use super::{
-    alerting::Alerting,
-    file::{self, Line, Member, Summary},
-};
+use super::file::{self, Line, Member, Summary};
 
+/// Everything in a backup except the readings and the audit log, which may not fit in memory.
 #[derive(Default)]
 pub struct Contents {
     pub summary: Summary,
+    /// The domain's settings.
     pub domain: Box<RawValue>,
+    /// The parts of the domain that the backup's token could not read.
     pub omitted: Vec<String>,
     pub members: Vec<Member>,
     pub things: Vec<SavedThing>,
-    pub alerting: Alerting,
+    pub alerting: SavedAlerting,
+}
+
+/// A backup's channels, rules and alerts.
+#[derive(Default)]
+pub struct SavedAlerting {
+    pub channels: Vec<SavedRecord>,
+    pub rules: Vec<SavedRecord>,
+    pub alerts: Vec<SavedRecord>,
+}
+
+/// A channel, a rule or an alert, with its line in the backup.
+#[derive(Clone)]
+pub struct SavedRecord {
+    pub line_number: usize,
+    pub body: Value,
 }
 
 /// An item of `POST .../restore/things`.
 #[derive(Serialize)]
 pub struct SavedThing {
     #[serde(skip)]
-    pub line: usize,
+    pub line_number: usize,
     thing: Box<RawValue>,
     state: Option<Value>,
+    /// The time of the thing's newest reading.
     newest: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
-struct Dated {
+struct ReadingTime {
     timestamp: Timestamp,
 }
 
 impl Contents {
     pub fn read(path: &Path) -> Result<Self> {
         let mut contents = Self::default();
-        let summary = file::read(path, |number, line| {
+        let summary = file::read(path, |line_number, line| {
             contents
-                .keep(number, line)
-                .with_context(|| format!("the backup is damaged at line {number}"))
+                .add(line_number, line)
+                .with_context(|| format!("the backup is damaged at line {line_number}"))
         })?;
         Ok(Self {
             summary,
@@ -53,7 +70,8 @@ impl Contents {
         })
     }
 
-    fn keep(&mut self, number: usize, line: Line) -> Result<()> {
+    fn add(&mut self, line_number: usize, line: Line) -> Result<()> {
+        let record = |body| SavedRecord { line_number, body };
         match line {
             Line::Domain(domain) => self.domain = domain.to_owned(),
             Line::Omitted(part) => self.omitted.push(part),
@@ -61,7 +79,7 @@ impl Contents {
             Line::Thing(thing) => {
                 file::thing_name(thing)?;
                 self.things.push(SavedThing {
-                    line: number,
+                    line_number,
                     thing: thing.to_owned(),
                     state: None,
                     newest: None,
@@ -69,7 +87,7 @@ impl Contents {
             }
             Line::State(state) => self.last_thing()?.state = Some(state),
             Line::Reading(reading) => {
-                let Dated { timestamp } = serde_json::from_str(reading.get())?;
+                let ReadingTime { timestamp } = serde_json::from_str(reading.get())?;
                 let thing = self.last_thing()?;
                 thing.newest = thing.newest.max(Some(timestamp));
             }
@@ -78,15 +96,16 @@ impl Contents {
                 let thing = self.last_thing()?;
                 thing.newest = thing.newest.max(row.instant());
             }
-            Line::Channel(channel) => self.alerting.channels.push((number, channel)),
-            Line::Rule(rule) => self.alerting.rules.push((number, rule)),
-            Line::Alert(alert) => self.alerting.alerts.push((number, alert)),
+            Line::Channel(channel) => self.alerting.channels.push(record(channel)),
+            Line::Rule(rule) => self.alerting.rules.push(record(rule)),
+            Line::Alert(alert) => self.alerting.alerts.push(record(alert)),
             Line::ThingsteadBackup(_) | Line::Audit(_) | Line::End(_) => {}
         }
         Ok(())
     }
 
-    /// Whether `extra` of the domain or of a thing has a mask in place of a value.
+    /// Whether the API masked a value under `extra`, of the domain or of a thing, when the backup
+    /// was made.
     pub fn has_hidden_values(&self) -> bool {
         let mut entities = self
             .things

@@ -1,8 +1,9 @@
-//! The backup file: gzipped NDJSON, each line an object with one key that says what it holds.
+//! The format of a backup file, and its reader. The file is gzipped NDJSON. Each line is an object
+//! with one key, which says what the line holds.
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, Read},
+    io::{BufRead, BufReader},
     path::Path,
 };
 
@@ -14,11 +15,13 @@ use sha2::{Digest, Sha256};
 use shared::models::Role;
 use store::{Name, Username};
 
-use crate::output::count;
+use crate::{client::GZIP_MAGIC, output::count};
 
-/// Format 2 has no audit log and no person ids. Format 1 also has no states, channels, rules and alerts.
-pub const FORMAT: u32 = 3;
+/// The version that `backup` writes. `restore` also reads version 2, which has no audit log and no
+/// person ids, and version 1, which in addition has no states, channels, rules or alerts.
+pub const FORMAT_VERSION: u32 = 3;
 
+/// How many items of each kind a backup holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
     pub members: usize,
@@ -48,7 +51,8 @@ impl std::fmt::Display for Counts {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
             f,
-            "Members: {}, things: {}, readings: {}. States, channels, rules and alerts: {}. Audit entries: {}.",
+            "Members: {}, things: {}, readings: {}. States, channels, rules and alerts: {}. \
+             Audit entries: {}.",
             count(self.members),
             count(self.things),
             count(self.readings),
@@ -58,21 +62,25 @@ impl std::fmt::Display for Counts {
     }
 }
 
+/// A member of the saved domain.
 #[derive(Serialize, Deserialize)]
 pub struct Member {
     pub username: Username,
     pub role: Role,
-    /// See [`restore::people`].
+    /// An id that identifies the same person across installations. See [`restore::people`].
     pub person: Option<String>,
-    /// The display name, mail address, preferences and date of joining, if the backup's token could read them.
+    /// The display name, email address, preferences and date of joining, if the backup's token
+    /// could read them.
     pub profile: Option<Box<RawValue>>,
 }
 
-/// In the order of the file. A thing's state and readings follow it. What can hold numbers of more than 64 bits stays
-/// as text, so that no digit is lost.
+/// One line of a backup. The variants are in the order of the file, where each thing is followed by
+/// its own state and readings. JSON that can hold numbers of more than 64 bits is kept as text, so
+/// that no digit is lost.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Line<'a> {
+    /// The first line, with the format's version.
     ThingsteadBackup(u32),
     Domain(#[serde(borrow)] &'a RawValue),
     /// A part of the domain that the backup's token could not read.
@@ -81,74 +89,63 @@ pub enum Line<'a> {
     Thing(#[serde(borrow)] &'a RawValue),
     State(Value),
     Reading(#[serde(borrow)] &'a RawValue),
-    /// A row as it is stored, in place of a reading.
+    /// A row exactly as it is stored, for a thing whose rows cannot be saved as readings.
     RawRow(#[serde(borrow)] &'a RawValue),
     Channel(Value),
     Rule(Value),
     Alert(Value),
-    /// Newest first.
+    /// An entry of the audit log. The newest entry comes first.
     Audit(#[serde(borrow)] &'a RawValue),
+    /// The last line, whose counts show that the file is complete.
     End(Counts),
 }
 
+/// The size and the identity of a backup that was read to its end.
 #[derive(Default, PartialEq)]
 pub struct Summary {
     pub counts: Counts,
-    /// The SHA-256 of the lines, which is the same whether or not the file is packed.
+    /// The SHA-256 of the lines, which is the same whether or not the file is compressed.
     pub fingerprint: String,
 }
 
-/// Hands each line to `visit` with its number, and fails unless the file is whole. It may have been unpacked.
+/// Passes each line to `visit` with its line number, except for the first line and the `End` line.
+/// Fails if the file is damaged or incomplete. The file may have been decompressed.
 pub fn read(path: &Path, mut visit: impl FnMut(usize, Line) -> Result<()>) -> Result<Summary> {
-    let mut file = BufReader::new(
-        File::open(path).with_context(|| format!("{} cannot be read", path.display()))?,
-    );
-    let is_gzip = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    let bytes: Box<dyn Read> = if is_gzip {
-        Box::new(MultiGzDecoder::new(file))
-    } else {
-        Box::new(file)
-    };
-    let not_a_backup = || format!("{} is not a backup", path.display());
     let mut counts = Counts::default();
-    let mut end = None;
+    let mut declared_counts = None;
     let mut hash = Sha256::new();
-    for (text, number) in BufReader::new(bytes).lines().zip(1..) {
+    for (text, line_number) in open(path)?.lines().zip(1..) {
         let damaged = || {
-            if number == 1 {
-                not_a_backup()
+            if line_number == 1 {
+                format!("{} is not a backup", path.display())
             } else {
-                format!("the backup is damaged at line {number}")
+                format!("the backup is damaged at line {line_number}")
             }
         };
         let text = text.with_context(damaged)?;
+        // An editor may have added a byte order mark, other line endings or empty lines.
         let text = text.trim_start_matches('\u{feff}').trim();
         if text.is_empty() {
             continue;
         }
         hash.update(text);
-        match (serde_json::from_str(text).with_context(damaged)?, number) {
-            (Line::ThingsteadBackup(1..=FORMAT), 1) => {}
-            (Line::ThingsteadBackup(format), 1) => {
-                bail!("the backup has format {format}; restore it with a newer release")
-            }
-            (_, 1) => bail!(not_a_backup()),
-            (Line::End(written), _) if end.is_none() => end = Some(written),
-            (line, _) => {
-                let is_in_place = match line {
-                    Line::ThingsteadBackup(_) | Line::End(_) => false,
-                    Line::Domain(_) => number == 2,
-                    Line::Reading(_) | Line::RawRow(_) | Line::State(_) => counts.things > 0,
-                    _ => true,
-                };
-                ensure!(is_in_place, damaged());
+        let line: Line = serde_json::from_str(text).with_context(damaged)?;
+        match line {
+            Line::ThingsteadBackup(version) if line_number == 1 => ensure!(
+                (1..=FORMAT_VERSION).contains(&version),
+                "the backup has format {version}; restore it with a newer release"
+            ),
+            _ if line_number == 1 => bail!(damaged()),
+            Line::End(declared) if declared_counts.is_none() => declared_counts = Some(declared),
+            line => {
+                ensure!(is_in_order(&line, line_number, &counts), damaged());
                 counts.add(&line);
-                visit(number, line)?;
+                visit(line_number, line)?;
             }
         }
     }
     ensure!(
-        end == Some(counts),
+        declared_counts == Some(counts),
         "the backup is not whole: its last line must count what it holds"
     );
     Ok(Summary {
@@ -157,10 +154,33 @@ pub fn read(path: &Path, mut visit: impl FnMut(usize, Line) -> Result<()>) -> Re
     })
 }
 
-pub fn name(entity: &Value, kind: &str) -> Result<Name> {
-    Name::deserialize(&entity[kind]).with_context(|| format!("an entry has no valid `{kind}`"))
+/// Opens the file, and decompresses it if it is gzipped.
+fn open(path: &Path) -> Result<Box<dyn BufRead>> {
+    let file = File::open(path).with_context(|| format!("{} cannot be read", path.display()))?;
+    let mut file = BufReader::new(file);
+    if file.fill_buf()?.starts_with(GZIP_MAGIC) {
+        Ok(Box::new(BufReader::new(MultiGzDecoder::new(file))))
+    } else {
+        Ok(Box::new(file))
+    }
+}
+
+/// Whether a line of content may follow the lines that `earlier` counts.
+fn is_in_order(line: &Line, line_number: usize, earlier: &Counts) -> bool {
+    match line {
+        Line::ThingsteadBackup(_) | Line::End(_) => false,
+        Line::Domain(_) => line_number == 2,
+        Line::Reading(_) | Line::RawRow(_) | Line::State(_) => earlier.things > 0,
+        _ => true,
+    }
+}
+
+/// The name that a saved entity has in `property`.
+pub fn name_in(entity: &Value, property: &str) -> Result<Name> {
+    Name::deserialize(&entity[property])
+        .with_context(|| format!("an entry has no valid `{property}`"))
 }
 
 pub fn thing_name(thing: &RawValue) -> Result<Name> {
-    name(&serde_json::from_str(thing.get())?, "thing")
+    name_in(&serde_json::from_str(thing.get())?, "thing")
 }

@@ -1,4 +1,7 @@
-//! Members, into a backup and out of one. A username alone never makes someone a member.
+//! Saves and restores a domain's members.
+//!
+//! On another installation, the same username can belong to another person. So an existing user
+//! becomes a member only if the person ids match, if `--member` says so, or if it is the caller.
 
 use std::collections::BTreeMap;
 
@@ -11,29 +14,30 @@ use shared::models::Role;
 use store::{Name, Username};
 
 use super::{
-    Put,
     contents::Contents,
     file::{Line, Member},
+    writer::BackupWriter,
 };
 use crate::{
-    client::{Client, status_of},
+    client::{Client, paths, status_of},
     say,
 };
 
-const PROFILE: [&str; 4] = ["name", "email", "preferences", "joined"];
+/// The properties of a user that a backup keeps.
+const PROFILE_PROPERTIES: [&str; 4] = ["name", "email", "preferences", "joined"];
 
-pub fn save(client: &Client, base: &str, put: Put) -> Result<()> {
-    let mut people = BTreeMap::new();
-    for listed in client.list(&format!("{base}/people?limit=1000"))? {
+pub fn save(client: &Client, domain: &Name, writer: &mut BackupWriter) -> Result<()> {
+    let mut person_ids = BTreeMap::new();
+    for listed in client.list(&paths::with_limit(&paths::people(domain), 1_000))? {
         let MemberIdentity { username, person } = MemberIdentity::deserialize(listed)?;
-        people.insert(username, person);
+        person_ids.insert(username, person);
     }
-    for membership in client.list(&format!("{base}/memberships?limit=1000"))? {
+    for membership in client.list(&paths::with_limit(&paths::memberships(domain), 1_000))? {
         let username = Username::deserialize(&membership["username"])?;
         let role = Role::deserialize(&membership["role"])?;
-        let person = people.remove(&username).flatten();
+        let person = person_ids.remove(&username).flatten();
         let profile = read_profile(client, &username)?;
-        put(&Line::Member(Member {
+        writer.write(&Line::Member(Member {
             username,
             role,
             person,
@@ -43,25 +47,24 @@ pub fn save(client: &Client, base: &str, put: Put) -> Result<()> {
     Ok(())
 }
 
-/// `None` unless the token is an operator's or that user's own.
+/// Returns `None` if the token may not read the user, which takes an operator's token or the user's
+/// own, or if the user no longer exists.
 fn read_profile(client: &Client, username: &Username) -> Result<Option<Box<RawValue>>> {
-    let mut profile = BTreeMap::<String, Box<RawValue>>::new();
-    let read = client.pages("GET", &format!("/v1/users/{username}"), |reply| {
-        profile = client.parse(&reply.text)?;
-        Ok(false)
-    });
-    match read {
+    let user = match client.get_text(&paths::user(username)) {
+        Ok(user) => user,
         Err(error) if matches!(status_of(&error), Some(403 | 404)) => return Ok(None),
-        other => other?,
-    }
-    profile.retain(|name, _| PROFILE.contains(&name.as_str()));
+        Err(error) => return Err(error),
+    };
+    let mut profile: BTreeMap<String, Box<RawValue>> = client.parse(&user)?;
+    profile.retain(|name, _| PROFILE_PROPERTIES.contains(&name.as_str()));
     Ok(Some(serde_json::value::to_raw_value(&profile)?))
 }
 
+/// The flags of `restore` that choose the members.
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// Give the place of the backup's member OLD to the user NEW of this installation; can be repeated
+    /// Replace the backup's member OLD with the user NEW of this installation; can be repeated
     #[arg(long, value_name = "OLD=NEW", value_parser = parse_mapping)]
     member: Vec<(Username, Username)>,
     /// Create no users, and make you the only member
@@ -81,30 +84,33 @@ impl Options {
         self.member.iter().map(|(old, new)| (old, new)).collect()
     }
 
-    /// As they are written on the command line, in one order.
+    /// The options as command-line flags, sorted so that equal options give equal text.
     pub fn to_flags(&self) -> String {
-        let mut words = Vec::from_iter(
-            self.mappings()
-                .iter()
-                .map(|(old, new)| format!("--member {old}={new}")),
-        );
-        words.extend(self.no_members.then(|| "--no-members".to_owned()));
-        words.join(" ")
+        let mut flags = Vec::new();
+        for (old, new) in self.mappings() {
+            flags.push(format!("--member {old}={new}"));
+        }
+        if self.no_members {
+            flags.push("--no-members".to_owned());
+        }
+        flags.join(" ")
     }
 }
 
-/// Who takes the place of each of the backup's members.
+/// The members of the restored domain.
 #[derive(Default)]
 pub struct Members {
-    /// From the username in the backup to that on this installation.
-    pub usernames: BTreeMap<Username, Username>,
+    /// Maps a username in the backup to the username on this installation.
+    local_usernames: BTreeMap<Username, Username>,
+    /// The role of each user of this installation who becomes a member.
     roles: BTreeMap<Username, Role>,
-    /// Members whose username belongs to someone here who may be another person.
-    unproven: Vec<(Username, Role)>,
+    /// The saved members who are left out, because their username may be another person's here.
+    unverified: Vec<(Username, Role)>,
 }
 
 impl Members {
-    /// Creates the users that are missing. Harmless to repeat.
+    /// Decides which user stands for each saved member, and creates the users that do not exist.
+    /// This is safe to repeat.
     pub fn resolve(client: &Client, options: &Options, contents: &Contents) -> Result<Self> {
         let mut members = Self::default();
         if options.no_members {
@@ -112,42 +118,45 @@ impl Members {
         }
         let mappings = options.mappings();
         for (old, new) in &mappings {
-            let is_member = contents
-                .members
-                .iter()
-                .any(|member| member.username == **old);
-            ensure!(
-                is_member,
-                "--member {old}={new}: the backup has no member `{old}`"
-            );
-            client
-                .get(&format!("/v1/users/{new}"))
-                .with_context(|| format!("--member {old}={new}"))?;
+            check_mapping(client, contents, old, new)?;
         }
-        let caller = Option::<Username>::deserialize(&client.get("/v1/me")?["username"])?;
+        let caller = Option::<Username>::deserialize(&client.get(paths::ME)?["username"])?;
         for member in &contents.members {
-            let Member { username, role, .. } = member;
-            let local = match mappings.get(username) {
-                Some(new) => *new,
-                // The operator who restores has the file and every right already.
-                None if caller.as_ref() == Some(username) => username,
-                None if restore_user(client, member, &contents.summary.fingerprint)? => username,
-                None => {
-                    members.unproven.push((username.clone(), *role));
-                    continue;
+            let username = &member.username;
+            if let Some(new) = mappings.get(username) {
+                members.add(member, new);
+            } else if caller.as_ref() == Some(username) {
+                // The caller needs no verification: an operator already has every right.
+                members.add(member, username);
+            } else {
+                match restore_user(client, member, &contents.summary.fingerprint)? {
+                    UserMatch::SamePerson => members.add(member, username),
+                    UserMatch::Unverified => {
+                        members.unverified.push((username.clone(), member.role));
+                    }
                 }
-            };
-            members.usernames.insert(username.clone(), local.clone());
-            let highest = members.roles.entry(local.clone()).or_insert(*role);
-            *highest = (*highest).max(*role);
+            }
         }
-        // A domain needs an admin. Where the backup gives it none, that is the caller.
+        // A domain needs an admin. If no restored member is one, the caller becomes the admin.
         if members.first_admin().is_none()
             && let Some(role) = caller.and_then(|caller| members.roles.get_mut(&caller))
         {
             *role = Role::Admin;
         }
         Ok(members)
+    }
+
+    /// A user who stands for several saved members gets the highest of their roles.
+    fn add(&mut self, saved: &Member, local: &Username) {
+        self.local_usernames
+            .insert(saved.username.clone(), local.clone());
+        let role = self.roles.entry(local.clone()).or_insert(saved.role);
+        *role = saved.role.max(*role);
+    }
+
+    /// The user who stands for a saved member, or `None` if the member is left out.
+    pub fn local_username(&self, saved: &Username) -> Option<&Username> {
+        self.local_usernames.get(saved)
     }
 
     pub fn first_admin(&self) -> Option<&Username> {
@@ -161,23 +170,24 @@ impl Members {
         self.roles.len()
     }
 
+    /// Creates the memberships.
     pub fn add_to(&self, client: &Client, domain: &Name) -> Result<()> {
         for (username, role) in &self.roles {
             client.call(
                 "PUT",
-                &format!("/v1/domains/{domain}/memberships/{username}"),
+                &paths::membership(domain, username),
                 &json!({"role": role}),
             )?;
         }
         Ok(())
     }
 
-    pub fn report_unproven(&self, domain: &Name) {
-        if self.unproven.is_empty() {
+    pub fn report_unverified(&self, domain: &Name) {
+        if self.unverified.is_empty() {
             return;
         }
         say!("These members are left out, since the user of that name here may be another person:");
-        for (username, role) in &self.unproven {
+        for (username, role) in &self.unverified {
             say!("  {username} ({role})");
         }
         say!(
@@ -187,33 +197,60 @@ impl Members {
     }
 }
 
-/// Returns whether the username now belongs to the person whom the backup means.
-fn restore_user(client: &Client, member: &Member, fingerprint: &str) -> Result<bool> {
+/// Checks that `--member OLD=NEW` names a saved member and an existing user.
+fn check_mapping(
+    client: &Client,
+    contents: &Contents,
+    old: &Username,
+    new: &Username,
+) -> Result<()> {
+    let is_member = contents
+        .members
+        .iter()
+        .any(|member| member.username == *old);
+    ensure!(
+        is_member,
+        "--member {old}={new}: the backup has no member `{old}`"
+    );
+    client
+        .get(&paths::user(new))
+        .with_context(|| format!("--member {old}={new}"))?;
+    Ok(())
+}
+
+/// How the user with a saved member's username relates to that member.
+enum UserMatch {
+    /// The user has the member's person id, or was just created for the member.
+    SamePerson,
+    /// The user existed already, and may be another person.
+    Unverified,
+}
+
+/// Creates the member's user, unless the username is taken.
+fn restore_user(client: &Client, member: &Member, fingerprint: &str) -> Result<UserMatch> {
     let username = &member.username;
-    // A member with no person id is the same only as a user that a restore of this very file created.
-    let of_this_file = || hex::encode(&Sha256::digest(format!("{fingerprint}#{username}"))[..16]);
+    // A member without a person id gets an id that is derived from the backup's fingerprint, and so
+    // matches only a user that a restore of the same file created.
+    let person = member.person.clone().unwrap_or_else(|| {
+        let hash = Sha256::digest(format!("{fingerprint}#{username}"));
+        hex::encode(&hash[..16])
+    });
     let profile = match &member.profile {
         Some(profile) => profile.clone(),
         None => RawValue::from_string("{}".into())?,
     };
-    let saved = SavedUser {
-        person: member.person.clone().unwrap_or_else(of_this_file),
-        profile,
-    };
-    let path = format!("/v1/users/{username}");
+    let body = serde_json::to_vec(&SavedUser { person, profile })?;
     let is_new = client
-        .get(&path)
+        .get(&paths::user(username))
         .is_err_and(|error| status_of(&error) == Some(404));
-    match client.send_with_retries(
-        "POST",
-        &format!("{path}/restore"),
-        &serde_json::to_vec(&saved)?,
-    ) {
-        Err(error) if status_of(&error) == Some(409) => return Ok(false),
-        other => other.with_context(|| format!("the user `{username}` cannot be restored"))?,
-    };
-    if is_new {
-        say!("Created the user {username}, who has no token yet.");
+    match client.send_with_retries("POST", &paths::user_restore(username), &body) {
+        Ok(_) => {
+            if is_new {
+                say!("Created the user {username}, who has no token yet.");
+            }
+            Ok(UserMatch::SamePerson)
+        }
+        Err(error) if status_of(&error) == Some(409) => Ok(UserMatch::Unverified),
+        Err(error) => Err(error.context(format!("the user `{username}` cannot be restored"))),
     }
-    Ok(true)
 }

@@ -1,4 +1,4 @@
-//! `thingstead backup`.
+//! `thingstead backup`: saves a domain in a file, from which `thingstead restore` can recreate it.
 
 mod alerting;
 mod contents;
@@ -8,28 +8,26 @@ mod refusals;
 pub mod restore;
 mod rows;
 mod sender;
+mod writer;
 
-use std::{
-    io::{self, BufWriter, Write},
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use file::{Counts, FORMAT, Line};
-use flate2::{Compression, write::GzEncoder};
-use runtime::escape_for_terminal;
-use serde::Deserialize;
-use serde_json::{json, value::RawValue};
+use anyhow::{Result, ensure};
+use serde_json::json;
 use store::Name;
 
+use self::{
+    file::{FORMAT_VERSION, Line},
+    writer::BackupWriter,
+};
 use crate::{
-    client::{self, Client, status_of},
-    output, say, temporary,
+    client::{self, Client, paths, status_of},
+    output, say,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The file to write, such as acme.backup.gz. It appears only once it is whole
+    /// The file to write, such as acme.backup.gz. It is created only once the backup is complete
     file: PathBuf,
     /// The domain
     #[arg(long, short)]
@@ -37,129 +35,91 @@ pub struct Args {
     /// Overwrite the file if it exists
     #[arg(long)]
     force: bool,
-    /// With a token that is no admin's: save what it may read, without the members, channels and audit log
+    /// Allow a token without the admin role. The backup then lacks the members, channels and audit
+    /// log
     #[arg(long)]
     partial: bool,
     #[command(flatten)]
     client: client::Args,
 }
 
-/// Writes one line of the backup.
-type Put<'a> = &'a mut dyn FnMut(&Line) -> Result<()>;
-
 pub fn run(args: &Args) -> Result<()> {
     let client = Client::new(&args.client)?;
     let path = &args.file;
-    ensure!(
-        args.force || !path.exists(),
-        "{} exists; --force overwrites it",
-        path.display()
-    );
-    ensure!(
-        !path.exists() || path.is_file(),
-        "{} is not a plain file",
-        path.display()
-    );
-    let unwritable = || format!("{} cannot be written", path.display());
-    let folder = path
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
-    let unnamed = tempfile::tempfile_in(folder).with_context(unwritable)?;
-    let mut out = BufWriter::new(GzEncoder::new(unnamed, Compression::default()));
-    let mut put = |line: &Line| {
-        let written = serde_json::to_writer(&mut out, line).map_err(io::Error::from);
-        written
-            .and_then(|()| writeln!(out))
-            .with_context(unwritable)
-    };
-    let mut counts = Counts::default();
-    write(&client, args, &mut |line| {
-        counts.add(line);
-        put(line)
-    })?;
-    put(&Line::End(counts))?;
-    let whole = out
-        .into_inner()
-        .map_err(io::IntoInnerError::into_error)
-        .and_then(GzEncoder::finish)
-        .with_context(unwritable)?;
-    temporary::persist(whole, folder, path).with_context(unwritable)?;
+    if path.exists() {
+        ensure!(
+            args.force,
+            "{} exists; --force overwrites it",
+            path.display()
+        );
+        ensure!(path.is_file(), "{} is not a plain file", path.display());
+    }
+    let mut writer = BackupWriter::new(path)?;
+    save_domain(&client, args, &mut writer)?;
+    let counts = writer.finish()?;
     say!("Saved {} in {}. {counts}", args.domain, path.display());
     say!("Keys and webhooks' secrets are not in it. Channels' URLs are, so keep it private.");
     Ok(())
 }
 
-fn write(client: &Client, args: &Args, put: Put) -> Result<()> {
-    let base = format!("/v1/domains/{}", args.domain);
-    put(&Line::ThingsteadBackup(FORMAT))?;
-    client.pages("GET", &base, |reply| {
-        put(&Line::Domain(client.parse(&reply.text)?)).map(|()| false)
-    })?;
-    let is_admin = match client.get(&format!("{base}/audit?limit=1")) {
-        Err(error) if status_of(&error) == Some(403) => false,
-        other => other.map(|_| true)?,
-    };
+fn save_domain(client: &Client, args: &Args, writer: &mut BackupWriter) -> Result<()> {
+    let domain = &args.domain;
+    writer.write(&Line::ThingsteadBackup(FORMAT_VERSION))?;
+    let settings = client.get_text(&paths::domain(domain))?;
+    writer.write(&Line::Domain(client.parse(&settings)?))?;
+
+    let is_admin = is_admin(client, domain)?;
     if is_admin {
-        members::save(client, &base, put)?;
+        members::save(client, domain, writer)?;
     } else {
         let omitted = "members, channels and audit log";
         ensure!(
             args.partial,
-            "the backup would lack the {omitted}, since the token is no admin's; use an admin's, or give --partial"
+            "the backup would lack the {omitted}, since the token is no admin's; use an admin's, \
+             or give --partial"
         );
-        put(&Line::Omitted(omitted.into()))?;
+        writer.write(&Line::Omitted(omitted.into()))?;
         say!("The backup has no {omitted}: the token is no admin's.");
     }
-    save_things(client, &base, put)?;
-    alerting::save(client, &base, is_admin, put)?;
+    save_things(client, domain, writer)?;
+    alerting::save(client, domain, is_admin, writer)?;
     if is_admin {
-        each_item(client, &format!("{base}/audit?limit=1000"), |entry| {
-            put(&Line::Audit(entry))
-        })?;
+        let path = paths::with_limit(&paths::audit(domain), 1_000);
+        client.each_item(&path, |entry| writer.write(&Line::Audit(entry)))?;
     }
     Ok(())
 }
 
-fn save_things(client: &Client, base: &str, put: Put) -> Result<()> {
-    let bar = output::progress(None);
-    each_item(client, &format!("{base}/things?limit=1000"), |thing| {
-        let name = file::thing_name(thing)?;
-        let state = match client.get(&format!("{base}/things/{name}/state")) {
-            // The thing was deleted after it was listed.
-            Err(error) if status_of(&error) == Some(404) => return client.get(base).map(drop),
-            other => other?,
-        };
-        put(&Line::Thing(thing))?;
-        if state["version"] != 0 {
-            put(&Line::State(
-                json!({"desired": state["desired"], "reported": state["reported"]}),
-            ))?;
-        }
-        rows::save(client, &format!("{base}/things/{name}/metrics"), &bar, put)
-    })
+/// Whether the token has the admin role, which reading the audit log requires.
+fn is_admin(client: &Client, domain: &Name) -> Result<bool> {
+    match client.get(&paths::with_limit(&paths::audit(domain), 1)) {
+        Ok(_) => Ok(true),
+        Err(error) if status_of(&error) == Some(403) => Ok(false),
+        Err(error) => Err(error),
+    }
 }
 
-/// Hands each item of a list to `take`, as the server wrote it.
-fn each_item(
-    client: &Client,
-    path: &str,
-    mut take: impl FnMut(&RawValue) -> Result<()>,
-) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Page {
-        items: Vec<Box<RawValue>>,
-        #[serde(default)]
-        warnings: Vec<String>,
-    }
-    client.pages("GET", path, |reply| {
-        let page: Page = client.parse(&reply.text)?;
-        page.warnings
-            .iter()
-            .for_each(|warning| eprintln!("warning: {}", escape_for_terminal(warning)));
-        page.items
-            .iter()
-            .try_for_each(|item| take(item))
-            .map(|()| true)
+/// Saves each thing, followed by its state and its readings.
+fn save_things(client: &Client, domain: &Name, writer: &mut BackupWriter) -> Result<()> {
+    let progress = output::progress(None);
+    let path = paths::with_limit(&paths::things(domain), 1_000);
+    client.each_item(&path, |thing| {
+        let name = file::thing_name(thing)?;
+        let state = match client.get(&paths::state(domain, &name)) {
+            Ok(state) => state,
+            Err(error) if status_of(&error) == Some(404) => {
+                // Skip a thing that was deleted after it was listed, but fail if its domain was.
+                client.get(&paths::domain(domain))?;
+                return Ok(());
+            }
+            Err(error) => return Err(error),
+        };
+        writer.write(&Line::Thing(thing))?;
+        // Version 0 means that the state was never set.
+        if state["version"] != 0 {
+            let state = json!({"desired": state["desired"], "reported": state["reported"]});
+            writer.write(&Line::State(state))?;
+        }
+        rows::save(client, domain, &name, &progress, writer)
     })
 }

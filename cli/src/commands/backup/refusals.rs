@@ -1,16 +1,44 @@
-//! What the server refused of a backup, counted by kind and cause.
+//! Counts the items of a backup that the server refused, by kind and error code.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use runtime::escape_for_terminal;
+use serde_json::json;
 use series::InputErrorCode;
 
 use crate::output::count;
 
 const MAX_EXAMPLES: usize = 5;
 
+/// The kinds of item that the server can refuse, in the order in which they are reported.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ItemKind {
+    Alerts,
+    AuditEntries,
+    Channels,
+    Readings,
+    Rules,
+    Things,
+}
+
+impl fmt::Display for ItemKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Alerts => "alerts",
+            Self::AuditEntries => "audit entries",
+            Self::Channels => "channels",
+            Self::Readings => "readings",
+            Self::Rules => "rules",
+            Self::Things => "things",
+        })
+    }
+}
+
+/// Everything that the server refused during a restore.
 #[derive(Default)]
-pub struct Refusals(BTreeMap<(&'static str, InputErrorCode), Group>);
+pub struct Refusals {
+    groups: BTreeMap<(ItemKind, InputErrorCode), Group>,
+}
 
 #[derive(Default)]
 struct Group {
@@ -19,47 +47,47 @@ struct Group {
 }
 
 impl Refusals {
-    /// `kind` is a plural, such as `readings`, and `line` is the item's line in the backup.
-    pub fn add(&mut self, kind: &'static str, code: InputErrorCode, line: usize, cause: &str) {
-        let group = self.0.entry((kind, code)).or_default();
+    /// Records the refusal of the item that is at `line_number` in the backup.
+    pub fn add(&mut self, kind: ItemKind, code: InputErrorCode, line_number: usize, cause: &str) {
+        let group = self.groups.entry((kind, code)).or_default();
         group.count += 1;
         if group.examples.len() < MAX_EXAMPLES {
-            group
-                .examples
-                .push(format!("line {line}: {}", escape_for_terminal(cause)));
+            let cause = escape_for_terminal(cause);
+            group.examples.push(format!("line {line_number}: {cause}"));
         }
     }
 
-    /// How many items of a kind were not restored, for any cause.
-    pub fn count(&self, kind: &str) -> usize {
-        self.0
+    /// How many items of a kind were refused, for any cause.
+    pub fn count(&self, kind: ItemKind) -> usize {
+        self.groups
             .iter()
-            .filter(|((own, _), _)| *own == kind)
+            .filter(|((group_kind, _), _)| *group_kind == kind)
             .map(|(_, group)| group.count)
             .sum()
     }
 
-    /// Readings that the domain's own settings have ended since the backup. Leaving them out is no failure.
+    /// How many readings have expired since the backup was made. The domain's own retention drops
+    /// them, so they do not count as failures.
     pub fn past_retention(&self) -> usize {
-        self.0
+        self.groups
             .iter()
             .filter(|((_, code), _)| *code == InputErrorCode::PastRetention)
             .map(|(_, group)| group.count)
             .sum()
     }
 
-    /// All other refusals, each cause with its count and examples. `None` if there are none.
-    pub fn failures(&self) -> Option<String> {
+    /// Lists the refusals other than expired readings, with a count and examples for each kind and
+    /// code. Returns `None` if there are none.
+    pub fn describe_failures(&self) -> Option<String> {
         let mut lines = Vec::new();
-        for ((kind, code), group) in self
-            .0
-            .iter()
-            .filter(|((_, code), _)| *code != InputErrorCode::PastRetention)
-        {
+        for ((kind, code), group) in &self.groups {
+            if *code == InputErrorCode::PastRetention {
+                continue;
+            }
+            let total = count(group.count);
             lines.push(format!(
-                "Refused {kind}, with the code {}: {}",
-                serde_json::json!(code),
-                count(group.count)
+                "Refused {kind}, with the code {}: {total}",
+                json!(code)
             ));
             lines.extend(group.examples.iter().map(|example| format!("  {example}")));
         }

@@ -1,4 +1,5 @@
-//! `thingstead restore`.
+//! `thingstead restore`: creates a domain from a backup. Every step after the creation of the
+//! domain is safe to repeat, so `--resume` simply runs those steps again.
 
 use std::path::{Path, PathBuf};
 
@@ -10,37 +11,42 @@ use serde_json::{Value, json, value::RawValue};
 use store::Name;
 
 use super::{
+    alerting,
     contents::Contents,
     file::{self, Counts, Line},
     members::{self, Members},
-    refusals::Refusals,
-    rows::RawSender,
-    sender::Sender,
+    refusals::{ItemKind, Refusals},
+    rows::RawRowSender,
+    sender::BatchSender,
 };
 use crate::{
-    client::{self, Client, status_of},
+    client::{self, Client, paths, status_of},
     output::{self, count},
     say,
 };
 
-/// A thing takes up to four calls to DynamoDB, an audit entry one, and 25 readings one.
+// The batch sizes bound the calls to DynamoDB that one request makes. A thing takes up to four
+// calls, an audit entry takes one, and 25 readings take one.
 const THINGS_PER_REQUEST: usize = 100;
-const ENTRIES_PER_REQUEST: usize = 250;
+const AUDIT_ENTRIES_PER_REQUEST: usize = 250;
 const READINGS_PER_REQUEST: usize = 1_000;
+
+const RESUME_ADVICE: &str = "the restore stopped; --resume finishes it";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The backup
+    /// The backup file
     file: PathBuf,
-    /// Restore it under this name [default: its own]
+    /// The name of the new domain [default: the name in the backup]
     #[arg(long, short)]
     domain: Option<Name>,
     #[command(flatten)]
     members: members::Options,
-    /// Finish a restore of this file that was interrupted, in the domain that it made
+    /// Finish an interrupted restore of this file, in the domain that it created
     #[arg(long)]
     resume: bool,
-    /// Finish without what this installation refuses, such as a channel to an address that it may not reach
+    /// Leave out whatever this installation refuses, such as a channel to an address that it may
+    /// not call, and finish the restore
     #[arg(long)]
     skip_refused: bool,
     #[command(flatten)]
@@ -51,199 +57,231 @@ pub fn run(args: &Args) -> Result<()> {
     let client = Client::new(&args.client)?;
     let contents = Contents::read(&args.file)?;
     let settings: Value = serde_json::from_str(contents.domain.get())?;
-    let saved_name = file::name(&settings, "domain")?;
+    let saved_name = file::name_in(&settings, "domain")?;
     let domain = args.domain.clone().unwrap_or(saved_name);
     let source = RestoreSource {
         backup: contents.summary.fingerprint.clone(),
         options: args.members.to_flags(),
     };
-    let is_resumed = check_target(&client, &domain, &source, args.resume)?;
-    let members = Members::resolve(&client, &args.members, &contents)?;
-    if !is_resumed {
-        let start = RestoreStart {
-            source,
-            settings: contents.domain.clone(),
-            admin: members.first_admin().cloned(),
-        };
-        client.send_with_retries(
-            "PUT",
-            &format!("/v1/domains/{domain}/restore"),
-            &serde_json::to_vec(&start)?,
-        )?;
-    }
-    let is_suspended = settings["suspended"] == true;
+    let target = check_target(&client, &domain, &source, args.resume)?;
     let restore = Restore {
         client: &client,
         domain: &domain,
         contents: &contents,
-        members: &members,
-        is_suspended,
+        members: Members::resolve(&client, &args.members, &contents)?,
+        was_suspended: settings["suspended"] == true,
     };
-    let mut refusals = Refusals::default();
-    let stopped = "the restore stopped; --resume finishes it";
-    let restored = restore.fill(&args.file, &mut refusals).context(stopped)?;
-    if let Some(failures) = refusals.failures() {
-        ensure!(
-            args.skip_refused,
-            "this installation refused parts of the backup, and has the rest.\n{failures}\n\
-             Remove the causes and run this again with --resume, or with --resume --skip-refused to do without them."
-        );
-        say!("{failures}");
+    if target == TargetDomain::Absent {
+        restore.create_domain(source)?;
     }
-    restore.finish().context(stopped)?;
+
+    let mut refusals = Refusals::default();
+    let restored = restore
+        .fill(&args.file, &mut refusals)
+        .context(RESUME_ADVICE)?;
+    check_refusals(&refusals, args.skip_refused)?;
+    restore.finish().context(RESUME_ADVICE)?;
     restore.report(restored, &refusals);
     Ok(())
 }
 
-/// Returns whether the domain is there already, left unfinished by a restore from the same source.
+/// The states of a domain in which a restore can go ahead.
+#[derive(PartialEq)]
+enum TargetDomain {
+    Absent,
+    /// An interrupted restore of the same file, with the same options, created the domain.
+    Unfinished,
+}
+
+/// Fails if the domain exists, unless `--resume` can finish it.
 fn check_target(
     client: &Client,
     domain: &Name,
     source: &RestoreSource,
     resume: bool,
-) -> Result<bool> {
-    let status = match client.get(&format!("/v1/domains/{domain}/restore")) {
-        Err(error) if status_of(&error) == Some(404) => return Ok(false),
-        other => {
-            RestoreStatus::deserialize(other?).with_context(|| client.unexpected_reply_message())?
-        }
+) -> Result<TargetDomain> {
+    let reply = match client.get(&paths::restore(domain)) {
+        Ok(reply) => reply,
+        Err(error) if status_of(&error) == Some(404) => return Ok(TargetDomain::Absent),
+        Err(error) => return Err(error),
     };
-    let way_out = "restore under another name with --domain, or delete it first";
+    let status =
+        RestoreStatus::deserialize(reply).with_context(|| client.unexpected_reply_message())?;
+    let advice = "restore under another name with --domain, or delete it first";
     let Some(started) = status.unfinished else {
-        bail!("the domain `{domain}` exists; {way_out}")
+        bail!("the domain `{domain}` exists; {advice}")
     };
     ensure!(
         started.backup == source.backup,
-        "an interrupted restore of another backup left the domain `{domain}`, and only that file can finish it; {way_out}"
+        "an interrupted restore of another backup left the domain `{domain}`, and only that file \
+         can finish it; {advice}"
     );
-    let options = escape_for_terminal(format!("--resume {}", started.options).trim_end());
+    let flags = escape_for_terminal(format!("--resume {}", started.options).trim_end());
     ensure!(
         resume && started.options == source.options,
-        "an interrupted restore left the domain `{domain}`; finish it with exactly these options for members: {options}"
+        "an interrupted restore left the domain `{domain}`; finish it with exactly these options \
+         for members: {flags}"
     );
-    Ok(true)
+    Ok(TargetDomain::Unfinished)
 }
 
+/// Fails if the server refused any part of the backup. With `--skip-refused`, it prints the parts.
+fn check_refusals(refusals: &Refusals, skip_refused: bool) -> Result<()> {
+    if let Some(failures) = refusals.describe_failures() {
+        ensure!(
+            skip_refused,
+            "this installation refused parts of the backup, and has the rest.\n{failures}\n\
+             Remove the causes and run this again with --resume, or with --resume --skip-refused \
+             to do without them."
+        );
+        say!("{failures}");
+    }
+    Ok(())
+}
+
+/// The restore of one backup into one domain.
 struct Restore<'a> {
     client: &'a Client,
     domain: &'a Name,
     contents: &'a Contents,
-    members: &'a Members,
-    /// A suspended domain takes no readings, so that is set last.
-    is_suspended: bool,
+    members: Members,
+    /// Whether the saved domain was suspended. A suspended domain takes no readings, so the new
+    /// domain is suspended only at the end.
+    was_suspended: bool,
 }
 
+/// An item of `POST .../restore/metrics`.
 #[derive(Serialize)]
 struct SavedReading<'a> {
     thing: Option<&'a Name>,
     reading: &'a RawValue,
 }
 
+/// An item of `POST .../restore/audit`.
 #[derive(Serialize)]
-struct SavedEntry<'a> {
+struct SavedAuditEntry<'a> {
     entry: &'a RawValue,
+    /// The entry's position in the audit log, where the oldest entry has 0.
     position: usize,
 }
 
 impl Restore<'_> {
-    fn sender(&self, route: &str, kind: &'static str, max_items: usize) -> Sender<'_> {
-        Sender::new(
-            self.client,
-            format!("/v1/domains/{}/restore/{route}", self.domain),
-            kind,
-            max_items,
-        )
-    }
-
-    /// Does nothing unless the saved domain is suspended.
-    fn set_suspended(&self, suspended: bool) -> Result<()> {
-        if self.is_suspended {
-            self.client.call(
-                "PATCH",
-                &format!("/v1/domains/{}", self.domain),
-                &json!({"suspended": suspended}),
-            )?;
-        }
+    /// Creates the domain, marked as an unfinished restore from `source`.
+    fn create_domain(&self, source: RestoreSource) -> Result<()> {
+        let start = RestoreStart {
+            source,
+            settings: self.contents.domain.clone(),
+            admin: self.members.first_admin().cloned(),
+        };
+        let body = serde_json::to_vec(&start)?;
+        self.client
+            .send_with_retries("PUT", &paths::restore(self.domain), &body)?;
         Ok(())
     }
 
-    /// Returns what was restored. Harmless to repeat.
-    fn fill(&self, path: &Path, refusals: &mut Refusals) -> Result<Counts> {
-        self.set_suspended(false)?;
-        self.members.add_to(self.client, self.domain)?;
-        let mut things = self.sender("things", "things", THINGS_PER_REQUEST);
-        for thing in &self.contents.things {
-            things.push(thing.line, thing, refusals)?;
+    /// Sends everything that the domain held, and returns how much of it was restored.
+    fn fill(&self, backup: &Path, refusals: &mut Refusals) -> Result<Counts> {
+        if self.was_suspended {
+            self.set_suspended(false)?;
         }
-        things.flush(refusals)?;
-        self.send_history(path, refusals)?;
-        let records_left_out =
-            self.contents
-                .alerting
-                .restore(self.client, self.domain, self.members, refusals)?;
+        self.members.add_to(self.client, self.domain)?;
+        self.send_things(refusals)?;
+        self.send_readings_and_audit_log(backup, refusals)?;
+        let records_left_out = alerting::restore(
+            self.client,
+            self.domain,
+            &self.contents.alerting,
+            &self.members,
+            refusals,
+        )?;
         let saved = self.contents.summary.counts;
         Ok(Counts {
             members: self.members.count(),
-            things: saved.things - refusals.count("things"),
-            readings: saved.readings - refusals.count("readings"),
+            things: saved.things - refusals.count(ItemKind::Things),
+            readings: saved.readings - refusals.count(ItemKind::Readings),
             records: saved.records - records_left_out,
-            audit_entries: saved.audit_entries - refusals.count("audit entries"),
+            audit_entries: saved.audit_entries - refusals.count(ItemKind::AuditEntries),
         })
     }
 
-    /// The second pass over the file, for the readings and the audit log.
-    fn send_history(&self, path: &Path, refusals: &mut Refusals) -> Result<()> {
+    fn set_suspended(&self, suspended: bool) -> Result<()> {
+        let changes = json!({"suspended": suspended});
+        self.client
+            .call("PATCH", &paths::domain(self.domain), &changes)?;
+        Ok(())
+    }
+
+    fn send_things(&self, refusals: &mut Refusals) -> Result<()> {
+        let path = paths::restore_things(self.domain);
+        let mut sender = BatchSender::new(self.client, path, ItemKind::Things, THINGS_PER_REQUEST);
+        for thing in &self.contents.things {
+            sender.push(thing.line_number, thing, refusals)?;
+        }
+        sender.flush(refusals)
+    }
+
+    /// Reads the file a second time, for the parts that are too large to keep in memory.
+    fn send_readings_and_audit_log(&self, backup: &Path, refusals: &mut Refusals) -> Result<()> {
         let counts = self.contents.summary.counts;
-        let bar = output::progress(Some(counts.readings));
-        let mut readings = self.sender("metrics", "readings", READINGS_PER_REQUEST);
-        let mut entries = self.sender("audit", "audit entries", ENTRIES_PER_REQUEST);
-        let mut raw_rows = RawSender::new(self.client, self.domain);
-        let mut thing = None;
+        let progress = output::progress(Some(counts.readings));
+        let mut readings = BatchSender::new(
+            self.client,
+            paths::restore_metrics(self.domain),
+            ItemKind::Readings,
+            READINGS_PER_REQUEST,
+        );
+        let mut audit_entries = BatchSender::new(
+            self.client,
+            paths::restore_audit(self.domain),
+            ItemKind::AuditEntries,
+            AUDIT_ENTRIES_PER_REQUEST,
+        );
+        let mut raw_rows = RawRowSender::new(self.client, self.domain);
+        let mut current_thing = None;
+        // The file has the newest audit entry first, so the positions count down.
         let mut position = counts.audit_entries;
-        let summary = file::read(path, |number, line| match line {
-            Line::Thing(saved) => file::thing_name(saved).map(|name| thing = Some(name)),
+
+        let summary = file::read(backup, |line_number, line| match line {
+            Line::Thing(thing) => {
+                current_thing = Some(file::thing_name(thing)?);
+                Ok(())
+            }
             Line::Reading(reading) => {
-                bar.inc(1);
-                readings.push(
-                    number,
-                    &SavedReading {
-                        thing: thing.as_ref(),
-                        reading,
-                    },
-                    refusals,
-                )
+                progress.inc(1);
+                let thing = current_thing.as_ref();
+                readings.push(line_number, &SavedReading { thing, reading }, refusals)
             }
             Line::RawRow(row) => {
-                bar.inc(1);
-                raw_rows.push(thing.as_ref(), row)
+                progress.inc(1);
+                raw_rows.push(current_thing.as_ref(), row)
             }
             Line::Audit(entry) => {
                 position = position.saturating_sub(1);
-                entries.push(number, &SavedEntry { entry, position }, refusals)
+                audit_entries.push(line_number, &SavedAuditEntry { entry, position }, refusals)
             }
             _ => Ok(()),
         })?;
         ensure!(
             summary == self.contents.summary,
             "{} changed while it was being restored",
-            path.display()
+            backup.display()
         );
         raw_rows.flush()?;
         readings.flush(refusals)?;
-        entries.flush(refusals)
+        audit_entries.flush(refusals)
     }
 
+    /// Marks the restore as finished, after which it can no longer be resumed.
     fn finish(&self) -> Result<()> {
-        self.set_suspended(true)?;
+        if self.was_suspended {
+            self.set_suspended(true)?;
+        }
         self.client
-            .call(
-                "POST",
-                &format!("/v1/domains/{}/restore/finish", self.domain),
-                &Value::Null,
-            )
-            .map(drop)
+            .call("POST", &paths::restore_finish(self.domain), &Value::Null)?;
+        Ok(())
     }
 
+    /// Prints what was restored, what was not, and what the user has to do next.
     fn report(&self, restored: Counts, refusals: &Refusals) {
         let domain = self.domain;
         say!("Restored {domain}. {restored}");
@@ -261,17 +299,19 @@ impl Restore<'_> {
         }
         if self.contents.has_hidden_values() {
             say!(
-                "Hidden values under `extra`, which other tools stored, are in no backup and were not restored."
+                "Hidden values under `extra`, which other tools stored, are in no backup and were \
+                 not restored."
             );
         }
-        self.members.report_unproven(domain);
+        self.members.report_unverified(domain);
         say!(
-            "It has no keys yet. `thingstead key create` issues new ones, and with --adopt takes on those in firmware."
+            "It has no keys yet. `thingstead key create` issues new ones, and with --adopt takes \
+             on those in firmware."
         );
         if restored.things > 0 {
             say!(
-                "Notices are paused: a restored thing raises no alert and sends no notice until it reports. \
-                 `thingstead domain resume-notices {domain}` resumes them for all things."
+                "Notices are paused: a restored thing raises no alert and sends no notice until it \
+                 reports. `thingstead domain resume-notices {domain}` resumes them for all things."
             );
         }
     }

@@ -1,72 +1,70 @@
-//! Sends a backup's items to one of the restore routes, in gzipped batches and several at once.
+//! Sends a backup's items to one of the restore routes, in parallel gzip batches.
 
-use std::{io::Write, thread, time::Duration};
+use std::{mem, thread};
 
 use anyhow::{Context, Result, anyhow};
-use flate2::{Compression, write::GzEncoder};
 use serde::{Deserialize, Serialize};
 
-use super::refusals::Refusals;
-use crate::client::{Client, ErrorEntry, Retry, status_of};
+use super::refusals::{ItemKind, Refusals};
+use crate::client::{Client, ErrorEntry, gzip, retry};
 
-const BATCHES_AT_ONCE: usize = 4;
-/// Half of what the server takes. An item that is larger goes alone.
+const PARALLEL_REQUESTS: usize = 4;
+/// Half of the server's limit. A larger item is sent in a request of its own.
 const MAX_BATCH_BYTES: usize = 512 * 1024;
-const MAX_CONNECTION_RETRIES: u32 = 3;
 
 struct Item {
-    /// Its line in the backup.
-    line: usize,
+    /// The item's line in the backup, for error messages.
+    line_number: usize,
     json: String,
 }
 
 #[derive(Deserialize)]
-struct Outcome {
+struct BatchReply {
     errors: Vec<ErrorEntry>,
 }
 
-pub struct Sender<'a> {
+/// Queues items of one kind, and sends them whenever several batches are full.
+pub struct BatchSender<'a> {
     client: &'a Client,
     path: String,
-    /// What the items are, for [`Refusals`].
-    kind: &'static str,
-    max_items: usize,
+    kind: ItemKind,
+    max_batch_items: usize,
     batches: Vec<Vec<Item>>,
     last_batch_bytes: usize,
 }
 
-impl<'a> Sender<'a> {
-    pub fn new(client: &'a Client, path: String, kind: &'static str, max_items: usize) -> Self {
+impl<'a> BatchSender<'a> {
+    pub fn new(client: &'a Client, path: String, kind: ItemKind, max_batch_items: usize) -> Self {
         Self {
             client,
             path,
             kind,
-            max_items,
+            max_batch_items,
             batches: Vec::new(),
             last_batch_bytes: 0,
         }
     }
 
-    /// Queues the item, after sending what is queued if there is no more room.
+    /// Queues an item. The queue is sent first if it is full.
     pub fn push(
         &mut self,
-        line: usize,
+        line_number: usize,
         item: &impl Serialize,
         refusals: &mut Refusals,
     ) -> Result<()> {
         let item = Item {
-            line,
+            line_number,
             json: serde_json::to_string(item)?,
         };
         self.last_batch_bytes += item.json.len();
         if let Some(batch) = self.batches.last_mut()
-            && batch.len() < self.max_items
+            && batch.len() < self.max_batch_items
             && self.last_batch_bytes <= MAX_BATCH_BYTES
         {
             batch.push(item);
             return Ok(());
         }
-        if self.batches.len() == BATCHES_AT_ONCE {
+        if self.batches.len() == PARALLEL_REQUESTS {
             self.flush(refusals)?;
         }
         self.last_batch_bytes = item.json.len();
@@ -74,9 +72,9 @@ impl<'a> Sender<'a> {
         Ok(())
     }
 
-    /// Sends all that is queued.
+    /// Sends all queued batches, each on its own thread, and records what the server refused.
     pub fn flush(&mut self, refusals: &mut Refusals) -> Result<()> {
-        let batches = std::mem::take(&mut self.batches);
+        let batches = mem::take(&mut self.batches);
         let sender = &*self;
         let results: Vec<_> = thread::scope(|scope| {
             let threads: Vec<_> = batches
@@ -86,62 +84,46 @@ impl<'a> Sender<'a> {
             threads.into_iter().map(|thread| thread.join()).collect()
         });
         for result in results {
-            for (line, fault) in result.map_err(|_| anyhow!("a sending thread failed"))?? {
-                let field = fault
-                    .field
-                    .map(|field| format!("`{field}`: "))
-                    .unwrap_or_default();
-                refusals.add(
-                    self.kind,
-                    fault.code,
-                    line,
-                    &format!("{field}{}", fault.detail),
-                );
+            let refused = result.map_err(|_| anyhow!("a sending thread failed"))??;
+            for (line_number, error) in refused {
+                let cause = match error.field {
+                    Some(field) => format!("`{field}`: {}", error.detail),
+                    None => error.detail,
+                };
+                refusals.add(self.kind, error.code, line_number, &cause);
             }
         }
         Ok(())
     }
 
-    /// Returns each refusal with its line. A busy server gets smaller batches, since it may be the size that it cannot
-    /// finish in time.
-    fn send(&self, mut left: &[Item]) -> Result<Vec<(usize, ErrorEntry)>> {
-        let mut faults = Vec::new();
-        let mut size = left.len();
-        let mut retry = Retry::default();
-        let mut retries = 0;
-        while !left.is_empty() {
-            let (batch, rest) = left.split_at(size.min(left.len()));
-            match self.client.send("POST", &self.path, &pack(batch)?) {
-                Ok(reply) => {
-                    for fault in self.client.parse::<Outcome>(&reply.text)?.errors {
-                        let item = fault.index.and_then(|index| batch.get(index));
-                        faults.push((
-                            item.with_context(|| self.client.unexpected_reply_message())?
-                                .line,
-                            fault,
-                        ));
-                    }
-                    left = rest;
-                    retry = Retry::default();
-                    retries = 0;
-                }
-                Err(error) if status_of(&error).is_none() && retries < MAX_CONNECTION_RETRIES => {
-                    retries += 1;
-                    thread::sleep(Duration::from_millis(100 << retries));
-                }
-                Err(error) => {
-                    size = size.div_ceil(2);
-                    retry.wait(error, &[429, 502, 503, 504])?;
-                }
+    /// Sends the items, and returns the line number and the error of each refused item. A failed
+    /// request halves the batch, since the batch may have been too large to finish in time.
+    fn send(&self, mut unsent: &[Item]) -> Result<Vec<(usize, ErrorEntry)>> {
+        let mut refused = Vec::new();
+        let mut batch_size = unsent.len();
+        while !unsent.is_empty() {
+            let mut backoff = retry::connection_backoff();
+            let (batch, reply) = retry::on_status(retry::BUSY_OR_GATEWAY_ERROR, || {
+                let batch = &unsent[..batch_size.min(unsent.len())];
+                let body = request_body(batch)?;
+                let post = || self.client.send("POST", &self.path, &body);
+                let reply = retry::on_lost_connection(&mut backoff, post)
+                    .inspect_err(|_| batch_size = batch_size.div_ceil(2))?;
+                Ok((batch, reply))
+            })?;
+            let reply: BatchReply = self.client.parse(&reply.text)?;
+            for error in reply.errors {
+                let item = error.index.and_then(|index| batch.get(index));
+                let item = item.with_context(|| self.client.unexpected_reply_message())?;
+                refused.push((item.line_number, error));
             }
+            unsent = &unsent[batch.len()..];
         }
-        Ok(faults)
+        Ok(refused)
     }
 }
 
-fn pack(batch: &[Item]) -> Result<Vec<u8>> {
-    let items = Vec::from_iter(batch.iter().map(|item| item.json.as_str())).join(",");
-    let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
-    write!(packed, r#"{{"items":[{items}]}}"#)?;
-    Ok(packed.finish()?)
+fn request_body(batch: &[Item]) -> Result<Vec<u8>> {
+    let items: Vec<_> = batch.iter().map(|item| item.json.as_str()).collect();
+    gzip(format!(r#"{{"items":[{}]}}"#, items.join(",")).as_bytes())
 }

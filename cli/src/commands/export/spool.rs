@@ -1,4 +1,5 @@
-//! Keeps an export's readings in a compressed temporary file, and sorts them by time with little memory.
+//! Keeps an export's readings in a compressed temporary file, and sorts them with an external merge
+//! sort, so that an export of any size needs little memory.
 
 use std::{
     cmp::Reverse,
@@ -14,11 +15,12 @@ use jiff::Timestamp;
 
 use crate::temporary::SharedFile;
 
-/// So much is sorted in memory, and then written as one run. The runs are merged at the end.
+/// This many bytes of readings are sorted in memory and then written to the file as one run.
 const MAX_RUN_BYTES: usize = 16 << 20;
-const NO_ROOM: &str =
+const TEMP_FILE_FULL: &str =
     "the temporary file cannot grow; set TMPDIR, or use --format ndjson --by-thing";
 
+/// The order in which a [`Spool`] returns its readings.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
     AsReceived,
@@ -27,7 +29,7 @@ pub enum Order {
 }
 
 impl Order {
-    fn key(self, line: &str) -> Result<Timestamp> {
+    fn sort_key(self, line: &str) -> Result<Timestamp> {
         if self == Self::AsReceived {
             return Ok(Timestamp::MIN);
         }
@@ -38,11 +40,13 @@ impl Order {
     }
 }
 
+/// A temporary store of readings, each of which is a line of JSON.
 pub struct Spool {
     order: Order,
     file: File,
-    /// Where each run is in the file.
+    /// The byte range of each sorted run in the file.
     runs: Vec<Range<u64>>,
+    /// The lines of the next run, each with its sort key.
     pending: Vec<(Timestamp, String)>,
     pending_bytes: usize,
 }
@@ -60,10 +64,11 @@ impl Spool {
     }
 
     pub fn push(&mut self, line: &str) -> Result<()> {
-        self.pending.push((self.order.key(line)?, line.to_owned()));
+        self.pending
+            .push((self.order.sort_key(line)?, line.to_owned()));
         self.pending_bytes += line.len();
         if self.pending_bytes >= MAX_RUN_BYTES {
-            self.write_run().context(NO_ROOM)?;
+            self.write_run().context(TEMP_FILE_FULL)?;
         }
         Ok(())
     }
@@ -83,39 +88,40 @@ impl Spool {
         Ok(())
     }
 
-    /// Hands every line to `take`, in order.
-    pub fn drain(mut self, mut take: impl FnMut(&str) -> Result<()>) -> Result<()> {
-        self.write_run().context(NO_ROOM)?;
+    /// Merges the runs, and passes every line to `visit` in order.
+    pub fn drain(mut self, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
+        self.write_run().context(TEMP_FILE_FULL)?;
         let order = self.order;
-        let count = self.runs.len();
+        let run_count = self.runs.len();
         let file = SharedFile::new(self.file);
-        let open = |bytes| BufReader::new(GzDecoder::new(file.section(bytes))).lines();
-        let mut runs = Vec::from_iter(self.runs.into_iter().map(open));
-        let mut next_of = |run: usize| -> Result<Option<Reverse<Head>>> {
+        let open_run = |bytes| BufReader::new(GzDecoder::new(file.section(bytes))).lines();
+        let mut runs: Vec<_> = self.runs.into_iter().map(open_run).collect();
+        let mut read_head = |run: usize| -> Result<Option<Reverse<RunHead>>> {
             let Some(line) = runs[run].next().transpose()? else {
                 return Ok(None);
             };
-            Ok(Some(Reverse(Head {
-                key: order.key(&line)?,
+            Ok(Some(Reverse(RunHead {
+                key: order.sort_key(&line)?,
                 run,
                 line,
             })))
         };
         let mut heads = BinaryHeap::new();
-        for run in 0..count {
-            heads.extend(next_of(run)?);
+        for run in 0..run_count {
+            heads.extend(read_head(run)?);
         }
         while let Some(Reverse(head)) = heads.pop() {
-            take(&head.line)?;
-            heads.extend(next_of(head.run)?);
+            visit(&head.line)?;
+            heads.extend(read_head(head.run)?);
         }
         Ok(())
     }
 }
 
-/// A run's next line. Among equal keys, the earlier run goes first.
+/// The next line of a run. The order of the fields makes the merge stable: among equal keys, the
+/// earlier run comes first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Head {
+struct RunHead {
     key: Timestamp,
     run: usize,
     line: String,

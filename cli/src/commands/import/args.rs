@@ -1,3 +1,5 @@
+//! The flags of `thingstead import`.
+
 use std::path::PathBuf;
 
 use formats::{
@@ -15,61 +17,42 @@ pub const EXAMPLES: &str = "Examples:
   thingstead import fleet.xlsx --domain acme --thing-field Device --dry-run
   thingstead import history.csv --domain home --thing house --key-field entity_id --value-field state";
 
-/// The settings that messages name in backticks, and that are flags here.
-const SETTINGS: [&str; 18] = [
-    "tz",
-    "precision",
-    "time_field",
-    "thing_field",
-    "key_field",
-    "value_field",
-    "date_order",
-    "decimal",
-    "delimiter",
-    "encoding",
-    "header_line",
-    "columns",
-    "missing",
-    "keep",
-    "duplicates",
-    "text",
-    "number",
-    "ignore",
-];
-
+/// What to do when a field has several values at one instant.
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Duplicates {
-    /// The later value wins, also over a stored one
+    /// Keep the later value, and overwrite a stored value
     Last,
-    /// The earlier value wins, and so does a stored one
+    /// Keep the earlier value, or the stored value if there is one
     First,
-    /// Nothing is stored if the file repeats a time, even with equal values
+    /// Store nothing if the file repeats a time, even with equal values
     Refuse,
 }
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The file, or - for standard input. Its content tells its format
+    /// The file, or - for standard input. The format is detected from the content
     pub file: PathBuf,
     /// The domain
     #[arg(long, short, required_unless_present = "dry_run")]
     pub domain: Option<Name>,
-    /// The thing that all readings are of
+    /// The thing that all readings belong to
     #[arg(long, short, conflicts_with = "thing_field")]
     pub thing: Option<Name>,
-    /// What to do where a field has differing values at one instant, in the file or in the domain [default: stop]
+    /// What to do if a field has different values at one instant, within the file or between the
+    /// file and the stored readings [default: stop]
     #[arg(long, value_enum)]
     pub duplicates: Option<Duplicates>,
-    /// Overwrite whole stored readings without comparing them, in place of merging fields into them. It is faster
+    /// Overwrite whole stored readings instead of merging fields into them. This is faster,
+    /// because the stored readings are not compared with the file
     #[arg(long)]
     pub replace: bool,
-    /// Store the good rows even if others are bad
+    /// Store the valid rows even if other rows are invalid
     #[arg(long)]
     pub partial: bool,
     /// Print the summary and the cost on AWS, and store nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Go on where the same import was interrupted
+    /// Continue an interrupted import of the same file with the same settings
     #[arg(long, conflicts_with = "dry_run")]
     pub resume: bool,
     #[command(flatten)]
@@ -78,55 +61,62 @@ pub struct Args {
     pub client: client::Args,
 }
 
+// The `Debug` output is part of the fingerprint that `--resume` looks for, so renaming or
+// reordering a field makes interrupted imports start again.
 #[derive(Debug, Clone, clap::Args)]
-#[command(next_help_heading = "Where the file leaves a doubt")]
+#[command(next_help_heading = "How to read the file")]
 pub struct FileFlags {
-    /// The zone of times that have none, such as Europe/Berlin or +01:00 [default: the domain's]
+    /// The time zone of times that have none, such as Europe/Berlin or +01:00 [default: the
+    /// domain's]
     #[arg(long, allow_hyphen_values = true, value_name = "ZONE")]
     pub tz: Option<Zone>,
-    /// The column of the time, or DATE,TIME for two
+    /// The column with the time, or DATE,TIME if the date and the time are in two columns
     #[arg(long, value_name = "COLUMN")]
     time_field: Option<String>,
-    /// The unit of epoch numbers [default: told by their size]
-    #[arg(long, value_parser = word::<Precision>, value_name = "s|ms|us|ns")]
+    /// The unit of Unix timestamps [default: detected from their size]
+    #[arg(long, value_parser = parse_setting::<Precision>, value_name = "s|ms|us|ns")]
     precision: Option<Precision>,
-    /// For dates such as 03/04/2025
-    #[arg(long, value_parser = word::<DateOrder>, value_name = "dmy|mdy|ymd")]
+    /// The order of day, month and year in dates such as 03/04/2025
+    #[arg(long, value_parser = parse_setting::<DateOrder>, value_name = "dmy|mdy|ymd")]
     date_order: Option<DateOrder>,
-    /// The column or tag that names the thing [default without --thing: thing, device_id, DeviceId or device]
+    /// The column or tag that names the thing [default without --thing: thing, device_id, DeviceId
+    /// or device]
     #[arg(long, value_name = "COLUMN")]
     thing_field: Option<String>,
-    /// With one value a row: the column that names the field
+    /// For a file with one value per row: the column that names the field
     #[arg(long, value_name = "COLUMN")]
     key_field: Option<String>,
-    /// With one value a row: the column that has it. If repeated, the first that is filled
+    /// For a file with one value per row: the column with the value. If repeated, the first of
+    /// these columns that is not empty is used
     #[arg(long, requires = "key_field", value_name = "COLUMN")]
     value_field: Vec<String>,
-    /// A further spelling of a missing value, such as -9999; can be repeated
+    /// Treat this value, such as -9999, as missing; can be repeated
     #[arg(long, allow_hyphen_values = true, value_name = "VALUE")]
     missing: Vec<String>,
-    /// Store a suspect value such as -9999, or a suspect column such as sensor, as it stands; can be repeated
+    /// Store a suspect value such as -9999, or a suspect column such as sensor, unchanged; can be
+    /// repeated
     #[arg(long, allow_hyphen_values = true, value_name = "VALUE|COLUMN")]
     keep: Vec<String>,
     /// Keep this column as text; can be repeated
     #[arg(long, value_name = "COLUMN")]
     text: Vec<String>,
-    /// Read this column as numbers, though they have leading zeros or are JSON text; can be repeated
+    /// Read this column as numbers, even if they have leading zeros or are JSON strings; can be
+    /// repeated
     #[arg(long, value_name = "COLUMN")]
     number: Vec<String>,
     /// Leave this column out; can be repeated
     #[arg(long, value_name = "COLUMN")]
     ignore: Vec<String>,
-    /// The mark before a fraction
-    #[arg(long, value_parser = word::<Decimal>, value_name = "point|comma")]
+    /// The decimal separator
+    #[arg(long, value_parser = parse_setting::<Decimal>, value_name = "point|comma")]
     decimal: Option<Decimal>,
-    /// What stands between cells
-    #[arg(long, value_parser = word::<Delimiter>, value_name = "comma|semicolon|tab|bar")]
+    /// The character between cells
+    #[arg(long, value_parser = parse_setting::<Delimiter>, value_name = "comma|semicolon|tab|bar")]
     delimiter: Option<Delimiter>,
-    /// Such as utf-8, windows-1250 or shift_jis
+    /// The text encoding, such as utf-8, windows-1250 or shift_jis
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
-    /// The line that names the columns, from 1
+    /// The line that names the columns, counted from 1
     #[arg(long, value_name = "LINE")]
     header_line: Option<usize>,
     /// For a file with no header: the names of the columns
@@ -137,87 +127,45 @@ pub struct FileFlags {
         value_name = "A,B"
     )]
     columns: Vec<String>,
-    /// The sheet of a workbook that has several
+    /// The sheet to import, if the workbook has several
     #[arg(long, value_name = "NAME")]
     pub sheet: Option<String>,
 }
 
-/// As the API spells it.
-fn word<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+/// Parses a flag's value, which is spelled like the value of the API's parameter.
+fn parse_setting<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     T::deserialize(text.into_deserializer())
         .map_err(|error: Error| error.to_string().replace("variant", "value"))
 }
 
 impl FileFlags {
-    pub fn options(self, zone: Zone, many_things: bool) -> FileOptions {
-        let Self {
-            tz,
-            time_field,
-            precision,
-            date_order,
-            thing_field,
-            key_field,
-            value_field,
-            missing,
-            keep,
-            text,
-            number,
-            ignore,
-            decimal,
-            delimiter,
-            encoding,
-            header_line,
-            columns,
-            sheet: _,
-        } = self;
-        let zone_is_given = tz.is_some();
-        let entry = Options {
-            zone: tz.unwrap_or(zone),
-            precision,
-            time_field,
-            thing_field,
-            many_things,
-        };
+    /// The parser's options. `default_zone` applies unless `--tz` is given.
+    pub fn to_options(&self, default_zone: Zone, many_things: bool) -> FileOptions {
+        let flags = self.clone();
         FileOptions {
-            entry,
-            zone_is_given,
-            encoding,
-            delimiter,
-            decimal,
-            date_order,
-            header_line,
-            columns,
-            missing,
-            keep,
+            zone_is_given: flags.tz.is_some(),
+            entry: Options {
+                zone: flags.tz.unwrap_or(default_zone),
+                precision: flags.precision,
+                time_field: flags.time_field,
+                thing_field: flags.thing_field,
+                many_things,
+            },
+            encoding: flags.encoding,
+            delimiter: flags.delimiter,
+            decimal: flags.decimal,
+            date_order: flags.date_order,
+            header_line: flags.header_line,
+            columns: flags.columns,
+            missing: flags.missing,
+            keep: flags.keep,
+            // The import looks for repeated times itself, in bounded memory.
             duplicates: None,
-            text,
-            number,
-            ignore,
-            key_field,
-            value_field,
+            text: flags.text,
+            number: flags.number,
+            ignore: flags.ignore,
+            key_field: flags.key_field,
+            value_field: flags.value_field,
         }
     }
-}
-
-/// A message about a file, with flags in place of the settings that it names.
-pub fn with_flags(message: &impl ToString) -> String {
-    let message = runtime::escape_for_terminal(&message.to_string());
-    // A list of columns, and the column that a message is about, are the file's own words.
-    let (message, list) = message.split_at(message.find("columns are `").unwrap_or(message.len()));
-    let (place, advice) = message.split_at(message.find("`: ").map_or(0, |at| at + 1));
-    let flag = |advice: String, setting: &&str| {
-        advice.replace(
-            &format!("`{setting}`"),
-            &format!("--{}", setting.replace('_', "-")),
-        )
-    };
-    [
-        place,
-        &SETTINGS
-            .iter()
-            .chain(&["sheet"])
-            .fold(advice.to_owned(), flag),
-        list,
-    ]
-    .concat()
 }

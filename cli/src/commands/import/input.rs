@@ -1,8 +1,8 @@
-//! The file of an import, as bytes that can be read again and again.
+//! Opens the file to import, in a form that can be read several times.
 
 use std::{
     fs::File,
-    io::{self, BufWriter, Read, Seek, Write},
+    io::{self, BufReader, BufWriter, Read, Seek, Write},
     path::Path,
 };
 
@@ -11,16 +11,23 @@ use flate2::read::MultiGzDecoder;
 use formats::source::Source;
 use sha2::{Digest, Sha256};
 
-use super::args::with_flags;
-use crate::temporary::SharedFile;
+use super::messages::with_flags;
+use crate::{client::GZIP_MAGIC, temporary::SharedFile};
 
+/// The start of an xlsx file, which is a zip archive.
+const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
+/// The start of an xls file, and of an xlsx file that has a password.
+const OLE_MAGIC: &[u8] = &[0xd0, 0xcf, 0x11, 0xe0];
+const BACKUP_MAGIC: &[u8] = br#"{"thingstead_backup""#;
+
+/// The text of a file or of standard input, with any gzip compression or workbook unpacked.
 pub struct Input {
     /// The file itself, or a temporary copy.
     file: SharedFile,
     is_gzip: bool,
-    /// A file that is still being written is read only as far as it went at first.
+    /// The file's length when it was opened. Every pass stops there, even if the file has grown.
     length: u64,
-    /// How the text was packed, from the outside in.
+    /// The containers around the text, such as `gzip`, outermost first. The summary shows them.
     pub wrappers: Vec<String>,
 }
 
@@ -36,64 +43,79 @@ impl Source for Input {
 }
 
 impl Input {
+    /// Opens a file, or standard input if `path` is `-`. A workbook is converted to CSV, and
+    /// `sheet` chooses its sheet.
     pub fn new(path: &Path, sheet: Option<&str>) -> Result<Self> {
         let unreadable = || format!("{} cannot be read", path.display());
         let mut input = if path == Path::new("-") {
-            Self::from_copy(|out| Ok(_ = io::copy(&mut io::stdin(), out)?))?
-        } else if path.metadata().with_context(unreadable)?.is_file() {
-            File::open(path)
-                .and_then(Self::from_file)
-                .with_context(unreadable)?
+            Self::from_stream(io::stdin())?
         } else {
-            Self::from_copy(|out| Ok(_ = io::copy(&mut File::open(path)?, out)?))
-                .with_context(unreadable)?
+            Self::from_path(path).with_context(unreadable)?
         };
-        if input.starts_with(&[0x1f, 0x8b]).with_context(unreadable)? {
+        if input.starts_with(GZIP_MAGIC).with_context(unreadable)? {
             input.is_gzip = true;
             input.wrappers.push("gzip".into());
         }
-        let is_old_workbook = input
-            .starts_with(&[0xd0, 0xcf, 0x11, 0xe0])
-            .with_context(unreadable)?;
         ensure!(
-            !is_old_workbook,
+            !input.starts_with(OLE_MAGIC).with_context(unreadable)?,
             "this is an xls file, or a workbook with a password; save it as xlsx or CSV"
         );
         ensure!(
-            !input.starts_with(br#"{"thingstead_backup""#)?,
+            !input.starts_with(BACKUP_MAGIC)?,
             "this is a backup; `thingstead restore` reads it"
         );
-        if !input.starts_with(b"PK\x03\x04")? {
+        if !input.starts_with(ZIP_MAGIC)? {
             ensure!(
                 sheet.is_none(),
                 "--sheet is for workbooks, and this is none"
             );
             return Ok(input);
         }
-        let mut book = tempfile::tempfile()?;
-        let mut name = String::new();
-        io::copy(&mut input.open()?, &mut book).with_context(unreadable)?;
-        book.rewind()?;
-        let table = Self::from_copy(|mut out| {
-            name = formats::xlsx::to_csv(io::BufReader::new(book), sheet, &mut out)
-                .map_err(|error| anyhow!(with_flags(&error)))?;
+        // Reading a zip archive needs a file that can seek, which gzip data cannot.
+        let mut workbook = tempfile::tempfile()?;
+        io::copy(&mut input.open()?, &mut workbook).with_context(unreadable)?;
+        workbook.rewind()?;
+        Self::from_workbook(workbook, sheet, input.wrappers)
+    }
+
+    fn from_path(path: &Path) -> Result<Self> {
+        let is_regular_file = path.metadata()?.is_file();
+        let file = File::open(path)?;
+        if is_regular_file {
+            Ok(Self::from_file(file)?)
+        } else {
+            Self::from_stream(file)
+        }
+    }
+
+    /// Copies input that can be read only once, such as a pipe.
+    fn from_stream(mut stream: impl Read) -> Result<Self> {
+        Self::from_temp_file(|out| {
+            io::copy(&mut stream, out)?;
             Ok(())
-        })?;
-        input
-            .wrappers
-            .push(format!("xlsx, sheet {}", series::quote(&name)));
-        Ok(Self {
-            wrappers: input.wrappers,
-            ..table
         })
     }
 
-    fn starts_with(&self, mark: &[u8]) -> io::Result<bool> {
+    fn from_workbook(
+        workbook: File,
+        sheet: Option<&str>,
+        mut wrappers: Vec<String>,
+    ) -> Result<Self> {
+        let csv = Self::from_temp_file(|mut out| {
+            let sheet_name = formats::xlsx::to_csv(BufReader::new(workbook), sheet, &mut out)
+                .map_err(|error| anyhow!(with_flags(&error)))?;
+            wrappers.push(format!("xlsx, sheet {}", series::quote(&sheet_name)));
+            Ok(())
+        })?;
+        Ok(Self { wrappers, ..csv })
+    }
+
+    fn starts_with(&self, prefix: &[u8]) -> io::Result<bool> {
         let mut head = Vec::new();
         self.open()?
-            .take(mark.len() as u64)
+            .take(prefix.len() as u64)
             .read_to_end(&mut head)?;
-        Ok(head == mark)
+        Ok(head == prefix)
     }
 
     fn from_file(file: File) -> io::Result<Self> {
@@ -106,19 +128,18 @@ impl Input {
         })
     }
 
-    /// Keeps what `write` writes in a temporary file.
-    fn from_copy(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
-        let mut out =
-            BufWriter::new(tempfile::tempfile().context("no temporary file can be made")?);
+    /// Creates a temporary file, and lets `write` fill it.
+    fn from_temp_file(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
+        let file = tempfile::tempfile().context("no temporary file can be made")?;
+        let mut out = BufWriter::new(file);
         write(&mut out)?;
-        Ok(Self::from_file(
-            out.into_inner().map_err(io::IntoInnerError::into_error)?,
-        )?)
+        let file = out.into_inner().map_err(io::IntoInnerError::into_error)?;
+        Ok(Self::from_file(file)?)
     }
 
-    /// Of `context` and every byte.
-    pub fn fingerprint(&self, context: &str) -> io::Result<String> {
-        let mut hash = Sha256::new_with_prefix(context);
+    /// A hash of `settings` and of the file's content.
+    pub fn fingerprint(&self, settings: &str) -> io::Result<String> {
+        let mut hash = Sha256::new_with_prefix(settings);
         let mut file = self.file.section(0..self.length);
         let mut buffer = vec![0; 1 << 16];
         while let length @ 1.. = file.read(&mut buffer)? {

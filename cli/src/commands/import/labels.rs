@@ -1,93 +1,106 @@
-//! For line protocol: the tag that names a thing becomes its label, and the thing notes its retention
-//! policies, as over HTTP.
+//! Updates things after an import of line protocol, as a write over HTTP does: the tag that names a
+//! thing becomes its label, and the thing records its InfluxDB retention policies.
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
 use anyhow::{Result, anyhow, ensure};
 use formats::lines::{DEFAULT_POLICY, LineFile};
 use serde_json::json;
+use series::quote;
 use shared::models::{HardwareAddress, Thing};
 use store::Name;
 
-use super::{target::Target, with_flags};
-use crate::client::{Client, status_of};
+use super::{
+    messages::with_flags,
+    target::{Server, Target},
+};
+use crate::{
+    client::{paths, status_of},
+    output,
+};
 
-/// The things as they should be after the import.
+/// The things of a line protocol file, as they should be after the import.
 #[derive(Default)]
-pub struct Labels(BTreeMap<Name, Thing>);
+pub struct ThingUpdates {
+    things: BTreeMap<Name, Thing>,
+}
 
-impl Labels {
-    /// Also tells the file which tags cannot be labels, and which retention policy is each thing's first.
-    pub fn plan(file: &mut LineFile, target: &mut Target, only: Option<&Name>) -> Result<Self> {
-        let mut things = BTreeMap::new();
-        file.naming.own_thing = only.map(Name::to_string);
+impl ThingUpdates {
+    /// Works out the updates. This also tells `file` what it needs to name the fields: which tags
+    /// cannot become labels, and which retention policy each thing had first.
+    pub fn plan(
+        file: &mut LineFile,
+        target: &mut Target,
+        only_thing: Option<&Name>,
+    ) -> Result<Self> {
+        let mut updates = Self::default();
+        file.naming.own_thing = only_thing.map(Name::to_string);
         let cannot_read_things = target.server.is_some() && target.domain.is_none();
-        for device in file
+        let devices = file
             .devices()
-            .map_err(|error| anyhow!(with_flags(&error)))?
-        {
+            .map_err(|error| anyhow!(with_flags(&error)))?;
+        for device in devices {
             ensure!(
                 !cannot_read_things || device.policy == DEFAULT_POLICY,
-                "the file has the retention policy {}, and this key may not read which policies its things have; \
-                 use an `editor` key, so that no policy overwrites another",
-                series::quote(&device.policy)
+                "the file has the retention policy {}, and this key may not read which policies \
+                 its things have; use an `editor` key, so that no policy overwrites another",
+                quote(&device.policy)
             );
-            let thing = match things.entry(target.resolve(Name::sanitize(&device.name))?) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    let name = new.key().clone();
-                    new.insert(
-                        target
-                            .thing(&name)?
-                            .unwrap_or_else(|| Thing::new(name.clone(), name)),
-                    )
-                }
-            };
+            let thing = updates.thing_for(&device.name, target)?;
             if !HardwareAddress::is_same(&device.name, &thing.thing) {
                 thing.set_name_if_absent(&device.name);
             }
             thing.add_influx_policy(&device.policy);
-            if let Some(first) = thing
-                .influx_policies
-                .first()
-                .filter(|first| **first != device.policy)
+            if let Some(first_policy) = thing.influx_policies.first()
+                && *first_policy != device.policy
             {
-                file.naming
-                    .first_policies
-                    .insert(device.name.clone(), first.clone());
+                let first_policies = &mut file.naming.first_policies;
+                first_policies.insert(device.name.clone(), first_policy.clone());
             }
-            if device
-                .tag
-                .as_ref()
-                .is_some_and(|tag| !thing.add_label_if_absent(tag, &device.name))
+            if let Some(tag) = &device.tag
+                && !thing.add_label_if_absent(tag, &device.name)
             {
                 file.naming.unlabelled.insert(device);
             }
         }
-        if cannot_read_things && only.is_some() {
-            // There is no label to save, and the key could save nothing.
-            things.clear();
+        if cannot_read_things && only_thing.is_some() {
+            // With `--thing` no tag names the thing, and this key could not save an update anyway.
+            updates.things.clear();
         }
-        Ok(Self(things))
+        Ok(updates)
     }
 
-    pub fn save(&self, client: &Client, domain: &Name) -> Result<()> {
-        for (name, thing) in &self.0 {
-            let changes = json!({"name": thing.name, "labels": thing.labels, "influx_policies": thing.influx_policies});
-            match client.call(
-                "PATCH",
-                &format!("/v1/domains/{domain}/things/{name}"),
-                &changes,
-            ) {
+    /// The planned state of a device's thing. It starts as the stored thing, or as a new thing.
+    fn thing_for(&mut self, device: &str, target: &mut Target) -> Result<&mut Thing> {
+        let name = target.resolve(Name::sanitize(device))?;
+        match self.things.entry(name.clone()) {
+            Entry::Occupied(entry) => Ok(entry.into_mut()),
+            Entry::Vacant(entry) => {
+                let stored = target.fetch_thing(&name)?;
+                Ok(entry.insert(stored.unwrap_or_else(|| Thing::new(name.clone(), name))))
+            }
+        }
+    }
+
+    pub fn save(&self, Server { client, domain }: Server) -> Result<()> {
+        for (name, thing) in &self.things {
+            let changes = json!({
+                "name": thing.name,
+                "labels": thing.labels,
+                "influx_policies": thing.influx_policies,
+            });
+            match client.call("PATCH", &paths::thing(domain, name), &changes) {
+                Ok(_) => {}
                 Err(error) if status_of(&error) == Some(403) => {
-                    eprintln!(
-                        "warning: this key may not label things, so InfluxQL knows them only by the tag `thing`"
+                    output::warning(
+                        "this key may not label things, so InfluxQL knows them only by the tag \
+                         `thing`",
                     );
                     break;
                 }
-                // All its lines were refused.
+                // The thing was not created, because all of its lines were refused.
                 Err(error) if status_of(&error) == Some(404) => {}
-                other => drop(other?),
+                Err(error) => return Err(error),
             }
         }
         Ok(())

@@ -1,10 +1,13 @@
-//! Where an import goes, and what would be refused there. Known beforehand, so that a bad row stops it all.
+//! The domain and the things that an import writes to. The import applies their limits itself, so
+//! that it finds a row that the server would refuse before it has sent any row.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 use formats::{lines::SeriesName, row::Row};
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use series::{InputError, Zone, quote};
 use shared::{
     models::{Domain, HardwareAddress, Thing},
@@ -12,136 +15,132 @@ use shared::{
 };
 use store::Name;
 
-use crate::client::{Client, status_of};
+use crate::client::{Client, paths, status_of};
 
-struct Known {
-    name: Name,
-    keep: EffectiveRetention,
+/// A domain on a server.
+#[derive(Clone, Copy)]
+pub struct Server<'a> {
+    pub client: &'a Client,
+    pub domain: &'a Name,
 }
 
+/// The outcome of checking a row. Unlike an `anyhow` error, which ends the import, this error
+/// concerns only the row.
+pub type RowResult<T> = Result<T, InputError>;
+
+/// A thing that accepts readings.
+struct WritableThing {
+    name: Name,
+    retention: EffectiveRetention,
+}
+
+/// Where an import writes to, with a cache of what the server has said about it.
 pub struct Target<'a> {
-    pub server: Option<(&'a Client, &'a Name)>,
-    /// `None` for a key that may not read it. The server then checks each batch as it comes.
+    /// `None` in a dry run that has no server to ask.
+    pub server: Option<Server<'a>>,
+    /// The domain's settings. `None` without a server, or if the key may not read them, which
+    /// leaves the server to apply the domain's limits to each batch.
     pub domain: Option<Domain>,
-    only: Option<&'a Name>,
+    /// How the file first spells each thing's name.
+    pub names_in_file: HashMap<Name, String>,
+    /// The thing that `--thing` names.
+    only_thing: Option<&'a Name>,
     now: Timestamp,
-    latest: Timestamp,
-    /// By the number of the name in the file, plus one.
-    things: Vec<Option<Result<Known, InputError>>>,
-    /// The name in the file for each name that is used.
-    pub names: HashMap<Name, String>,
-    /// The domain's things that are named by a hardware address. They are listed when first needed.
+    /// The latest time that the domain's `max_future` allows.
+    latest_allowed: Timestamp,
+    /// The things that were looked up. Index 0 is for rows that name no thing, and any other index
+    /// is the id of the name in the file plus one.
+    things: Vec<Option<RowResult<WritableThing>>>,
+    /// The domain's things whose name is a hardware address. They are listed when first needed.
     by_address: Option<BTreeMap<HardwareAddress, Name>>,
 }
 
-/// `None` where the token may not read it, or there is none.
-fn entity<T: serde::de::DeserializeOwned>(
-    client: &Client,
-    path: &str,
-    absent: &[u16],
-) -> Result<Option<T>> {
-    match client.get(path) {
-        Ok(mut found) => {
-            found.as_object_mut().map(|found| found.remove("extra"));
-            Ok(serde_json::from_value(found).ok())
-        }
-        Err(error) if status_of(&error).is_some_and(|status| absent.contains(&status)) => Ok(None),
-        Err(error) => Err(error),
-    }
-}
-
 impl<'a> Target<'a> {
-    pub fn new(server: Option<(&'a Client, &'a Name)>, only: Option<&'a Name>) -> Result<Self> {
-        let found = server
-            .map(|(client, name)| entity::<Domain>(client, &format!("/v1/domains/{name}"), &[403]));
-        let domain = found.transpose()?.flatten();
-        let now = Timestamp::now();
-        if let Some(domain) = domain.as_ref().filter(|domain| domain.suspended) {
+    /// Reads the domain's settings, and fails if the domain is suspended.
+    pub fn new(server: Option<Server<'a>>, only_thing: Option<&'a Name>) -> Result<Self> {
+        let domain: Option<Domain> = match server {
+            Some(Server { client, domain }) => fetch(client, &paths::domain(domain), &[403])?,
+            None => None,
+        };
+        if let Some(domain) = &domain
+            && domain.suspended
+        {
             bail!(
                 "the domain `{}` is `suspended` and takes no readings",
                 domain.domain
             );
         }
-        let latest = domain.as_ref().map_or(Timestamp::MAX, |domain| {
-            domain.max_future.after(now, &domain.timezone)
-        });
+        let now = Timestamp::now();
+        let latest_allowed = match &domain {
+            Some(domain) => domain.max_future.after(now, &domain.timezone),
+            None => Timestamp::MAX,
+        };
         Ok(Self {
             server,
             domain,
-            only,
+            names_in_file: HashMap::new(),
+            only_thing,
             now,
-            latest,
+            latest_allowed,
             things: Vec::new(),
-            names: HashMap::new(),
             by_address: None,
         })
     }
 
+    /// The domain's time zone, or UTC if the domain's settings are unknown.
     pub fn zone(&self) -> Zone {
         self.domain
             .as_ref()
             .map_or(Zone::UTC, |domain| domain.timezone.clone())
     }
 
-    /// `None` if there is none, or no way to ask.
-    pub fn thing(&self, name: &Name) -> Result<Option<Thing>> {
-        let (Some((client, domain)), Some(_)) = (self.server, &self.domain) else {
-            return Ok(None);
-        };
-        entity(
-            client,
-            &format!("/v1/domains/{domain}/things/{name}"),
-            &[404],
-        )
+    /// The server, if there is one and the key may read the domain and its things.
+    fn readable_server(&self) -> Option<Server<'a>> {
+        self.server.filter(|_| self.domain.is_some())
     }
 
-    /// The thing that the server gives this name's readings to: an address finds its thing in any spelling.
+    /// Returns `None` if the thing does not exist, or if the import cannot read things.
+    pub fn fetch_thing(&self, name: &Name) -> Result<Option<Thing>> {
+        match self.readable_server() {
+            Some(Server { client, domain }) => fetch(client, &paths::thing(domain, name), &[404]),
+            None => Ok(None),
+        }
+    }
+
+    /// The thing under which the server stores readings for `name`. That is `name` itself, unless
+    /// it is a hardware address that a thing already has in another spelling.
     pub fn resolve(&mut self, name: Name) -> Result<Name> {
-        let (Some(address), Some((client, domain))) = (HardwareAddress::parse(&name), self.server)
-        else {
+        let Some(address) = HardwareAddress::parse(&name) else {
             return Ok(name);
         };
-        if self.domain.is_none() || self.thing(&name)?.is_some() {
+        let Some(server) = self.readable_server() else {
+            return Ok(name);
+        };
+        if self.fetch_thing(&name)?.is_some() {
             return Ok(name);
         }
-        if self.by_address.is_none() {
-            let things = client.list(&format!("/v1/domains/{domain}/things"))?;
-            let names = things
-                .iter()
-                .filter_map(|thing| thing["thing"].as_str()?.parse::<Name>().ok());
-            self.by_address = Some(
-                names
-                    .filter_map(|name| Some((HardwareAddress::parse(&name)?, name)))
-                    .collect(),
-            );
-        }
-        Ok(self
-            .by_address
-            .get_or_insert_default()
-            .entry(address)
-            .or_insert(name)
-            .clone())
+        let by_address = match &mut self.by_address {
+            Some(by_address) => by_address,
+            unlisted => unlisted.insert(list_things_by_address(server)?),
+        };
+        Ok(by_address.entry(address).or_insert(name).clone())
     }
 
-    /// Whether one of the things, or the only thing, already has a field that line protocol made from `measurement`.
+    /// Whether any of `things`, or the thing of `--thing`, already has a field that a write of line
+    /// protocol named after `measurement`.
     pub fn has_measurement(&self, things: &BTreeSet<String>, measurement: &str) -> Result<bool> {
-        let Some((client, domain)) = self.server else {
+        let Some(Server { client, domain }) = self.server else {
             return Ok(false);
         };
-        for thing in things
-            .iter()
-            .map(|name| Name::sanitize(name))
-            .chain(self.only.cloned())
-        {
-            let path = format!("/v1/domains/{domain}/things/{thing}/metrics/latest");
-            let latest =
-                entity::<serde_json::Value>(client, &path, &[403, 404])?.unwrap_or_default();
-            let mut names = latest["fields"]
-                .as_object()
-                .into_iter()
-                .flat_map(|fields| fields.keys());
-            if names
-                .any(|name| name.contains('.') && SeriesName::of(name).measurement == measurement)
+        let is_from_measurement = |field: &String| {
+            field.contains('.') && SeriesName::of(field).measurement == measurement
+        };
+        let things = things.iter().map(|name| Name::sanitize(name));
+        for thing in things.chain(self.only_thing.cloned()) {
+            let path = paths::latest(domain, Some(&thing));
+            let latest: Value = fetch(client, &path, &[403, 404])?.unwrap_or_default();
+            if let Some(fields) = latest["fields"].as_object()
+                && fields.keys().any(is_from_measurement)
             {
                 return Ok(true);
             }
@@ -149,88 +148,139 @@ impl<'a> Target<'a> {
         Ok(false)
     }
 
-    /// The thing of a row that can be stored. The outer error ends the import.
-    pub fn check_row(&mut self, row: &Row) -> Result<Result<&Name, InputError>> {
-        let slot = row.thing.map_or(0, |thing| thing + 1);
-        if self.things.get(slot).is_none_or(Option::is_none) {
-            self.things
-                .resize_with(self.things.len().max(slot + 1), || None);
-            self.things[slot] = Some(self.look_up(row.thing.map(|thing| &row.names[thing]))?);
+    /// Returns the row's thing, or the reason why the server would refuse the row.
+    pub fn check_row(&mut self, row: &Row) -> Result<RowResult<&Name>> {
+        let index = row.thing.map_or(0, |name_id| name_id + 1);
+        if self.things.len() <= index {
+            self.things.resize_with(index + 1, || None);
         }
-        let known = match &self.things[slot] {
-            Some(Ok(known)) => known,
-            Some(Err(flaw)) => return Ok(Err(flaw.clone().at(row.place))),
-            None => unreachable!("it was looked up above"),
+        if self.things[index].is_none() {
+            let name_in_file = row.thing.map(|name_id| row.names[name_id].trim());
+            self.things[index] = Some(self.look_up(name_in_file)?);
+        }
+        let thing = match &self.things[index] {
+            Some(Ok(thing)) => thing,
+            Some(Err(error)) => return Ok(Err(error.clone().at(row.place))),
+            None => unreachable!("the thing was looked up above"),
         };
-        let Some(domain) = &self.domain else {
-            return Ok(Ok(&known.name));
-        };
-        let with_hint = |detail| {
-            format!("{detail}; check `tz`, `date_order` and `precision`, or change the setting")
-        };
-        let refusal = domain
-            .rejection_reason(row.at, self.latest)
-            .map(with_hint)
-            .or_else(|| known.keep.rejection_reason(row.at, self.now));
-        Ok(refusal.map_or(Ok(&known.name), |detail| {
-            Err(InputError::new(detail).at(row.place))
-        }))
+        Ok(match self.time_rejection_reason(thing, row.at) {
+            Some(reason) => Err(InputError::new(reason).at(row.place)),
+            None => Ok(&thing.name),
+        })
     }
 
-    fn look_up(&mut self, written: Option<&str>) -> Result<Result<Known, InputError>> {
-        let refuse = |detail: String| Ok(Err(InputError::new(detail)));
-        let is_same = |one: &str, other: &str| one == other || HardwareAddress::is_same(one, other);
-        let written = written.map(str::trim);
-        let name = match (written, self.only) {
-            (Some(written), Some(only)) if !is_same(written, only) => {
-                return refuse(format!(
-                    "the row names the thing {}; leave out --thing, or give --ignore thing",
-                    quote(written)
-                ));
-            }
-            (_, Some(only)) => only.clone(),
-            (None, None) if self.server.is_none() => Name::sanitize("thing"),
-            (None, None) => {
-                return refuse(
-                    "no thing is named; give --thing, or its column as `thing_field`".into(),
-                );
-            }
-            (Some(""), None) => return refuse("the thing's name is empty".into()),
-            (Some(written), None) => Name::sanitize(written),
+    fn time_rejection_reason(&self, thing: &WritableThing, at: Timestamp) -> Option<String> {
+        let domain = self.domain.as_ref()?;
+        match domain.rejection_reason(at, self.latest_allowed) {
+            Some(reason) => Some(format!(
+                "{reason}; check `tz`, `date_order` and `precision`, or change the setting"
+            )),
+            None => thing.retention.rejection_reason(at, self.now),
+        }
+    }
+
+    /// Finds the thing for a name in the file, or for the rows that name no thing.
+    fn look_up(&mut self, name_in_file: Option<&str>) -> Result<RowResult<WritableThing>> {
+        let name = match self.choose_name(name_in_file) {
+            Ok(name) => self.resolve(name)?,
+            Err(error) => return Ok(Err(error)),
         };
-        let name = self.resolve(name)?;
-        let written = written.unwrap_or(&name);
-        let first = self
-            .names
-            .entry(name.clone())
-            .or_insert_with(|| written.to_owned());
-        if !is_same(first, written) {
-            return refuse(format!(
-                "{} and {} would both be the thing `{name}`; rename one",
-                quote(first),
-                quote(written)
-            ));
+        if let Err(error) = self.record_spelling(&name, name_in_file.unwrap_or(&name)) {
+            return Ok(Err(error));
         }
-        let mut retention = None;
-        if let Some(domain) = &self.domain {
-            let thing = self.thing(&name)?;
-            match &thing {
-                Some(thing) if thing.disabled => {
-                    return refuse(format!(
-                        "the thing `{name}` is `disabled` and takes no readings"
-                    ));
-                }
-                None if !domain.auto_create_things => {
-                    return refuse(format!(
-                        "there is no thing `{name}`; create it, or turn on the domain's `auto_create_things`"
-                    ));
-                }
-                _ => retention = thing.and_then(|thing| thing.retention).or(domain.retention),
+        let stored = self.fetch_thing(&name)?;
+        Ok(self.check_writable(name, stored))
+    }
+
+    fn choose_name(&self, name_in_file: Option<&str>) -> RowResult<Name> {
+        match (name_in_file, self.only_thing) {
+            (Some(name), Some(only_thing)) if !is_same_thing(name, only_thing) => {
+                Err(InputError::new(format!(
+                    "the row names the thing {}; leave out --thing, or give --ignore thing",
+                    quote(name)
+                )))
             }
+            (_, Some(only_thing)) => Ok(only_thing.clone()),
+            // A dry run without a server needs no real thing.
+            (None, None) if self.server.is_none() => Ok(Name::sanitize("thing")),
+            (None, None) => Err(InputError::new(
+                "no thing is named; give --thing, or its column as `thing_field`",
+            )),
+            (Some(""), None) => Err(InputError::new("the thing's name is empty")),
+            (Some(name), None) => Ok(Name::sanitize(name)),
         }
-        Ok(Ok(Known {
+    }
+
+    /// Fails if another name in the file has already been turned into the same thing's name.
+    fn record_spelling(&mut self, name: &Name, spelling: &str) -> RowResult<()> {
+        let first_spelling = self
+            .names_in_file
+            .entry(name.clone())
+            .or_insert_with(|| spelling.to_owned());
+        if is_same_thing(first_spelling, spelling) {
+            return Ok(());
+        }
+        Err(InputError::new(format!(
+            "{} and {} would both be the thing `{name}`; rename one",
+            quote(first_spelling),
+            quote(spelling)
+        )))
+    }
+
+    fn check_writable(&self, name: Name, stored: Option<Thing>) -> RowResult<WritableThing> {
+        let retention = match (&self.domain, stored) {
+            (None, _) => None,
+            (Some(_), Some(thing)) if thing.disabled => {
+                return Err(InputError::new(format!(
+                    "the thing `{name}` is `disabled` and takes no readings"
+                )));
+            }
+            (Some(domain), Some(thing)) => thing.retention.or(domain.retention),
+            (Some(domain), None) if domain.auto_create_things => domain.retention,
+            (Some(_), None) => {
+                return Err(InputError::new(format!(
+                    "there is no thing `{name}`; create it, or turn on the domain's \
+                     `auto_create_things`"
+                )));
+            }
+        };
+        Ok(WritableThing {
             name,
-            keep: EffectiveRetention::without_floor(retention),
-        }))
+            retention: EffectiveRetention::without_floor(retention),
+        })
+    }
+}
+
+fn is_same_thing(name: &str, other: &str) -> bool {
+    name == other || HardwareAddress::is_same(name, other)
+}
+
+fn list_things_by_address(server: Server) -> Result<BTreeMap<HardwareAddress, Name>> {
+    let things = server.client.list(&paths::things(server.domain))?;
+    let by_address = things
+        .iter()
+        .filter_map(|thing| thing["thing"].as_str()?.parse::<Name>().ok())
+        .filter_map(|name| Some((HardwareAddress::parse(&name)?, name)));
+    Ok(by_address.collect())
+}
+
+/// Gets an entity without its `extra`, which the models do not accept as input. Returns `None` if
+/// the server answers with one of `absent_statuses`, or if the reply is not a `T`.
+fn fetch<T: DeserializeOwned>(
+    client: &Client,
+    path: &str,
+    absent_statuses: &[u16],
+) -> Result<Option<T>> {
+    match client.get(path) {
+        Ok(mut entity) => {
+            if let Some(members) = entity.as_object_mut() {
+                members.remove("extra");
+            }
+            Ok(serde_json::from_value(entity).ok())
+        }
+        Err(error) => match status_of(&error) {
+            Some(status) if absent_statuses.contains(&status) => Ok(None),
+            _ => Err(error),
+        },
     }
 }
