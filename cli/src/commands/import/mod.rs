@@ -45,6 +45,7 @@ pub fn run(args: Args) -> Result<()> {
         _ => None,
     };
     let mut target = open_target(server, &args)?;
+    target.require_not_suspended()?;
 
     let has_many_things = args.thing.is_none();
     let options = args.file_flags.to_options(target.zone(), has_many_things);

@@ -56,20 +56,12 @@ pub struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    /// Reads the domain's settings, and fails if the domain is suspended.
+    /// Reads the domain's settings.
     pub fn new(server: Option<Server<'a>>, only_thing: Option<&'a Name>) -> Result<Self> {
         let domain: Option<Domain> = match server {
             Some(Server { client, domain }) => fetch(client, &paths::domain(domain), &[403])?,
             None => None,
         };
-        if let Some(domain) = &domain
-            && domain.suspended
-        {
-            bail!(
-                "the domain `{}` is `suspended` and takes no readings",
-                domain.domain
-            );
-        }
         let now = Timestamp::now();
         let latest_allowed = match &domain {
             Some(domain) => domain.max_future.after(now, &domain.timezone),
@@ -85,6 +77,16 @@ impl<'a> Target<'a> {
             things: Vec::new(),
             by_address: None,
         })
+    }
+
+    pub fn require_not_suspended(&self) -> Result<()> {
+        match &self.domain {
+            Some(domain) if domain.suspended => bail!(
+                "the domain `{}` is `suspended` and takes no readings",
+                domain.domain
+            ),
+            _ => Ok(()),
+        }
     }
 
     /// The domain's time zone, or UTC if the domain's settings are unknown.

@@ -194,3 +194,15 @@ async fn a_file_of_things_has_headers_in_any_case_and_no_totals_or_secrets() {
     let expected = json!({"name": "Left", "units": {"Flow": "l/s"}, "attributes": {"kw": "2"}});
     shell.get("/v1/domains/acme/things/a").await.has(expected);
 }
+
+#[tokio::test]
+async fn a_dry_run_says_that_the_domain_is_suspended() {
+    let shell = with_file("time,t\n2025-01-20T10:00Z,1\n").await;
+    shell
+        .patch("/v1/domains/acme", json!({"suspended": true}))
+        .await
+        .is(200);
+    shell
+        .fails(&format!("{IMPORT} --dry-run"), &["`suspended`"])
+        .await;
+}
