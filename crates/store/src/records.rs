@@ -20,6 +20,8 @@
 //! - [`Versioned::put`] succeeds only if the record has not changed since it was read. It suits
 //!   records that are read, changed and written back, as below.
 //!
+//! The examples belong in a feature crate, because a handler must not call `access.records()`.
+//!
 //! ```ignore
 //! let records = access.records();
 //! retry_on_conflict(|| async {
@@ -31,8 +33,24 @@
 //! .await
 //! ```
 //!
-//! [`DomainRecords::list_all`] lists a kind that has few records. [`DomainRecords::paginator`] and
-//! [`DomainRecords::read_page`] list any other kind.
+//! A missing record is not an error, so a read for the API turns it into one:
+//!
+//! ```ignore
+//! let record = records.get::<Counter>(format!("counter#{name}")).await?;
+//! record.value.ok_or(Error::NotFound("counter"))
+//! ```
+//!
+//! [`DomainRecords::list_all`] lists a kind that has few records. Any other kind is listed one page
+//! at a time. Here `request` is the [`PageRequest`] that the handler passes in:
+//!
+//! ```ignore
+//! let query = records.query(SortKeyCondition::Prefix("counter#".into()));
+//! let mut paginator = records.paginator::<Counter>(query, request)?;
+//! while let Some(counters) = records.read_page(&mut paginator).await? {
+//!     paginator.extend(counters);
+//! }
+//! Ok(paginator.finish())
+//! ```
 //!
 //! # Compatibility and lifetime
 //!
