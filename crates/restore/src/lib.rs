@@ -2,7 +2,8 @@
 //!
 //! Stored data can exceed the limits on new input, because merges grow a row and other tools
 //! enforce no limits. So a restore has its own operations, which do not apply those limits. Only an
-//! operator may use them, and only on a domain whose restore has started and has not finished.
+//! operator may use them. Those that add data to a domain also require that its restore has started
+//! and has not finished.
 
 mod audit;
 mod domain;

@@ -25,7 +25,8 @@ impl<T> Attempt<T> {
 }
 
 /// Runs `attempt` until it is done, with back-off. Each attempt must read the item again. After ten
-/// retries, which take one to two seconds, this fails with [`Error::Unavailable`].
+/// retries, whose pauses add up to between 1.5 and 3 seconds, this fails with
+/// [`Error::Unavailable`].
 pub async fn retry_on_conflict<T, F>(mut attempt: impl FnMut() -> F) -> Result<T>
 where
     F: Future<Output = Result<Attempt<T>>>,

@@ -134,7 +134,7 @@ impl GroupByParams {
     }
 }
 
-/// The parameters that both aggregate operations write_bucket.
+/// The parameters that both aggregate operations take.
 type CommonParams = (
     Query<TimeParams>,
     Query<FieldParams>,

@@ -82,8 +82,8 @@ impl<'a> AuthLookup<'a> {
         Ok(self.id_record(&entity.key()).await?.matches_id(id))
     }
 
-    /// Runs `check` on cached items. If it refuses, it runs again on consistent reads, so a new key or role works at
-    /// once.
+    /// Runs `check` on cached items. If `check` refuses the caller, it runs again on consistent reads, so that a new
+    /// key or role works at once.
     pub async fn with_consistent_retry<T, F: Future<Output = Result<T>>>(
         store: &'a Store,
         check: impl Fn(Self) -> F,

@@ -1,4 +1,7 @@
 //! An admin whom a request has just demoted or removed.
+//!
+//! The handler lists what this admin leaves behind only after the commit. If that listing fails, the request gets an
+//! error although the change has been made.
 
 use store::{Result, Store, Stored, Username};
 

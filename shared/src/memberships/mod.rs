@@ -96,7 +96,7 @@ pub async fn email_addresses(
 pub struct RoleAssignment {
     pub membership: Stored<Membership>,
     pub is_new: bool,
-    /// Set if the change has demoted an admin.
+    /// Set if the change has demoted an admin, unless that admin is an operator and so keeps an admin's rights.
     pub former_admin: Option<FormerAdmin>,
 }
 

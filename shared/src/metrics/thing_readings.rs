@@ -18,8 +18,9 @@ pub struct ThingReadings {
     pub(crate) key: PartitionKey,
     pub(crate) retention: EffectiveRetention,
     pub(crate) thing: Stored<Thing>,
-    /// Whether a row whose time cannot be determined is an error. It is for a reply, which would be incomplete without
-    /// the row. It is not for the worker, which must continue.
+    /// Whether a read fails if it would miss readings, as when a key format is not recorded yet, a time zone is unknown
+    /// or a partition is ambiguous. A reply must fail then, but the worker must continue. A row whose key is not a
+    /// time at all gives only a warning in either case.
     pub(super) is_strict: bool,
     /// Read when it is first needed.
     pub(super) sources: OnceLock<RowSources>,

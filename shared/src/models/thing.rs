@@ -2,8 +2,8 @@
 //!
 //! To add a field, declare it in [`Thing`] and give it a value in [`Thing::new`]. Make it an `Option` or give it
 //! `#[serde(default)]`, because stored items lack it. Any rule for its values goes into `check` below. Storage, the
-//! API's requests and replies, and the audit log all follow from the struct. CONTRIBUTING.md has
-//! the remaining steps, for backups and the docs.
+//! API's requests and replies, and the audit log all follow from the struct. CONTRIBUTING.md has the remaining steps,
+//! for backups and the docs.
 //!
 //! Bookkeeping attributes of the item, besides those listed in [`crate::models`]:
 //! - `$enabled`, `$labelled`, `$restored_through` and `$has_key_layout`, defined in `models/marks.rs`.

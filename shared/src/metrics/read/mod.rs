@@ -42,7 +42,8 @@ pub struct Row {
 /// Counts of other tools' rows that a reply must warn about.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct RowWarnings {
-    /// Rows that were skipped because their time could not be determined.
+    /// Rows that were skipped because their key is not a time. A read that is not strict also counts here what would
+    /// have failed a strict read.
     pub unreadable: u64,
     /// Rows that are shown with bytes as base64, or without an attribute that cannot be a field.
     pub altered: u64,
