@@ -16,7 +16,7 @@ use crate::{
     tasks::queue_urgent,
 };
 
-/// The step in the name of a `fired` job that follows an earlier_jobs alert.
+/// The step in the name of a `fired` job that follows an earlier alert.
 const NEXT_ALERT: &str = "next";
 
 /// The job that sends one notice to one channel.

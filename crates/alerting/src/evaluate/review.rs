@@ -76,8 +76,8 @@ pub async fn apply_rule(
     }
 
     let recheck_at = pass.recheck_at.filter(|recheck_at| started < *recheck_at);
-    // A thing that was created or has reported during this pass cannot be overdue before `started +
-    // silence`.
+    // A thing that was created or has reported during this pass cannot be overdue before
+    // `started + silence`.
     let first_overdue_at = pass.first_overdue_at.unwrap_or(Timestamp::MAX);
     let overdue_at = coverage
         .rule()

@@ -78,7 +78,8 @@ async fn close(evaluation: &Evaluation, reason: CloseReason) -> Result<Next> {
     })
 }
 
-/// Fires or resolves. After `deadline`, the transition is left to a timer job that is due at once.
+/// Fires or resolves. After `deadline`, the transition is left to a timer job that is due at once,
+/// unless it is the first transition after a change.
 async fn make_transition(
     evaluation: &Evaluation,
     covered: &ApplicableRule<'_>,

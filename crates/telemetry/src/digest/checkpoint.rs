@@ -13,7 +13,7 @@ use crate::{
 
 /// With this many rows after the checkpoint, a refresh is worth its two writes.
 const MAX_ROWS_BEHIND: usize = 64;
-/// A row's TTL ends this long after its retention. The checkpoint then drops the row's values.
+/// A row's TTL is this long after the end of its retention. The checkpoint then drops the row's values.
 const TTL_GRACE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// A notification that the row at `at` has changed. It only says which row to read again, because

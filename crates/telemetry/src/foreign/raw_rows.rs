@@ -124,6 +124,9 @@ pub async fn raw_rows(
 
 /// Merges the rows into the thing's standard partition, and keeps their sort keys. It is safe to
 /// repeat.
+///
+/// This checks neither that the caller is an operator nor that a restore is running, so a handler
+/// must call `restore::restore_raw_rows` instead.
 pub async fn put_raw_rows(access: &Access<Admin>, name: &Name, rows: Vec<RawRow>) -> Result<()> {
     validate(&rows)?;
     let store = access.store();

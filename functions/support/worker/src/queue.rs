@@ -13,7 +13,8 @@ const MAX_DELIVERIES_PER_CHANNEL: usize = 4;
 const MAX_DELIVERIES: usize = 256;
 
 /// Jobs that share a concurrency limit. Each channel's deliveries are a group, so that a slow
-/// channel delays no other. Each of the other lanes is one group, with an empty string.
+/// channel delays no other. Each of the other lanes is one group. The string identifies the
+/// channel, and is empty in the other lanes.
 type Group = (Lane, String);
 
 fn group_of(job: &str) -> Group {

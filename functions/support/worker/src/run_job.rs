@@ -1,5 +1,5 @@
 //! Runs one job for one time slice: leases the job, runs its task, and then deletes or reschedules
-//! it.
+//! the job.
 
 use alerting::{evaluate, notify::Notifier};
 use jiff::{SignedDuration, Timestamp};
@@ -43,8 +43,8 @@ pub(crate) async fn run_job(system: &System, notifier: &Notifier, name: &str) ->
         Ok(JobOutcome::Parked(due)) => {
             job.parked = true;
             lease::release(job, system, due).await?;
-            // The earlier delivery may have ended before this job was parked, and so failed to wake
-            // it.
+            // If the earlier delivery ended before this job was parked, nothing else will wake this
+            // job.
             if let Some(delivery) = delivery
                 && !delivery.must_wait_for_earlier(system).await?
             {
