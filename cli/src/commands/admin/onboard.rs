@@ -4,12 +4,13 @@ use std::{collections::HashMap, io::Write, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use formats::{
+    BodyError,
     source::DecodedText,
     table::{self, write::CsvWriter},
 };
 use runtime::escape_for_terminal;
 use serde_json::{Value, json};
-use series::quote;
+use series::{InputError, quote};
 use store::Name;
 
 use super::Admin;
@@ -57,7 +58,7 @@ pub fn named(name: &Name, settings: &Value) -> NewThing {
 /// Reads one thing from each row of the file. A row's cells override `settings`.
 pub fn read(file: &Path, settings: &Value) -> Result<Vec<NewThing>> {
     let input = Input::new(file, None)?;
-    let lines = table::read_all_lines(DecodedText::new(&input, None)?)?;
+    let lines = table::read_all_lines(decode_text(&input)?)?;
     let (at, name_column) = find_header(&lines)
         .context("no column is called `thing`; the first line must name the columns")?;
     let header = &lines[at].cells;
@@ -113,6 +114,18 @@ pub fn read(file: &Path, settings: &Value) -> Result<Vec<NewThing>> {
         "the file has no things below its header"
     );
     Ok(things)
+}
+
+/// The error of `formats` for invalid text suggests the option `encoding`, which this command does
+/// not have.
+fn decode_text(input: &Input) -> Result<DecodedText<'_>> {
+    match DecodedText::new(input, None) {
+        Err(BodyError::Malformed(InputError {
+            location: Some(location),
+            ..
+        })) => bail!("{location}: the text is not valid UTF-8; save the file as UTF-8"),
+        result => Ok(result?),
+    }
 }
 
 /// Returns the index of the header line, and the index of its column of thing names.
