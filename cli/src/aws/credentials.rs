@@ -21,8 +21,8 @@ use super::endpoints::{has_emulated_tables, may_call};
 /// Credentials that expire within this time are loaded again.
 const REFRESH_MARGIN: Duration = Duration::from_secs(300);
 
-/// Profile settings that make the SDK call AWS to load credentials, each with the SDK's id of the service that is
-/// called.
+/// Profile settings that make the SDK call AWS to load credentials, each with the SDK's id of the
+/// service that is called.
 const REMOTE_SOURCES: [(&str, &str); 4] = [
     ("role_arn", "STS"),
     ("sso_session", "SSO"),
@@ -30,8 +30,9 @@ const REMOTE_SOURCES: [(&str, &str); 4] = [
     ("login_session", "Signin"),
 ];
 
-/// Credentials that are loaded before the first call to DynamoDB. A `credential_process` that asks for a password
-/// would exceed the call's timeout, and its failure would look like a DynamoDB error.
+/// Credentials that are loaded before the first call to DynamoDB. A `credential_process` that asks
+/// for a password would exceed the call's timeout, and its failure would look like a DynamoDB
+/// error.
 #[derive(Debug)]
 pub struct Preloaded {
     pub first: Credentials,
@@ -54,8 +55,8 @@ impl ProvideCredentials for Preloaded {
     }
 }
 
-/// Loads the credentials. `is_chosen` means that a flag or samconfig.toml named the profile. As in SAM, such a
-/// profile takes precedence over keys in the environment.
+/// Loads the credentials. `is_chosen` means that a flag or samconfig.toml named the profile. As in
+/// SAM, such a profile takes precedence over keys in the environment.
 pub async fn load(config: &SdkConfig, profiles: &ProfileSet, is_chosen: bool) -> Result<Preloaded> {
     let name = profiles.selected_profile();
     let has_keys_in_environment = env_var("AWS_ACCESS_KEY_ID").is_some();
@@ -84,8 +85,8 @@ pub async fn load(config: &SdkConfig, profiles: &ProfileSet, is_chosen: bool) ->
     Ok(Preloaded { first, source })
 }
 
-/// Whether loading credentials would call AWS although DynamoDB is emulated. An emulator needs no real credentials,
-/// and its user expects no call to AWS.
+/// Whether loading credentials would call AWS although DynamoDB is emulated. An emulator needs no
+/// real credentials, and its user expects no call to AWS.
 fn would_call_aws_for_emulator(config: &SdkConfig, profiles: &ProfileSet) -> bool {
     let from_profile = REMOTE_SOURCES
         .iter()
@@ -95,8 +96,8 @@ fn would_call_aws_for_emulator(config: &SdkConfig, profiles: &ProfileSet) -> boo
     has_emulated_tables(config) && service.is_some_and(|service| !may_call(config, service))
 }
 
-/// Asks the AWS CLI for the credentials of a profile that `aws login` wrote. The SDK's own support for such profiles
-/// would add a client and an elliptic-curve library to the build.
+/// Asks the AWS CLI for the credentials of a profile that `aws login` wrote. The SDK's own support
+/// for such profiles would add a client and an elliptic-curve library to the build.
 fn from_aws_cli(profile: &str) -> Result<SharedCredentialsProvider> {
     // The profile's name becomes part of a shell command, so it must have no special characters.
     let is_plain = profile

@@ -1,4 +1,5 @@
-//! The AWS account that `init` and `serve --aws` use, loaded from the standard environment variables and profiles.
+//! The AWS account that `init` and `serve --aws` use, loaded from the standard environment
+//! variables and profiles.
 
 mod credentials;
 pub mod endpoints;
@@ -138,7 +139,8 @@ async fn load_profiles(choice: &AccountChoice) -> Result<ProfileSet> {
     Ok(profiles)
 }
 
-/// Validates a Region's name, because it becomes part of the host name that receives signed requests.
+/// Validates a Region's name, because it becomes part of the host name that receives signed
+/// requests.
 fn checked_region(region: &str) -> Result<String> {
     if region.is_empty()
         || !region

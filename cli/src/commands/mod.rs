@@ -32,7 +32,8 @@ enum Command {
     Init(init::Args),
     /// Test a deployment in a temporary domain, and say how to fix each failure
     Doctor(doctor::Args),
-    /// Load readings from a CSV, xlsx, JSON, NDJSON or line protocol file of any size, gzipped or not
+    /// Load readings from a CSV, xlsx, JSON, NDJSON or line protocol file of any size, gzipped or
+    /// not
     #[command(after_help = import::EXAMPLES)]
     Import(Box<import::Args>),
     /// Write readings to standard output, as CSV or NDJSON

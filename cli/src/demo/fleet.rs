@@ -20,7 +20,8 @@ enum Kind {
     Meter,
 }
 
-/// A simulated device. Its `seed` makes its readings differ from those of other things of the same kind.
+/// A simulated device. Its `seed` makes its readings differ from those of other things of the same
+/// kind.
 pub struct SimulatedThing {
     pub name: &'static str,
     title: &'static str,

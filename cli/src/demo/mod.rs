@@ -17,8 +17,8 @@ use tower::ServiceExt;
 
 use self::fleet::{DOMAINS, SimulatedThing};
 
-/// The token that the sample events in `events/` use. Because it is public, its user is not an operator and belongs
-/// only to the demo domains.
+/// The token that the sample events in `events/` use. Because it is public, its user is not an
+/// operator and belongs only to the demo domains.
 pub const TOKEN: &str = "tsu_public_demo_token_for_local_use_only";
 const USER: &str = "demo";
 const MARKER: &str = embedded::DEMO_FILE;
@@ -26,8 +26,8 @@ const HISTORY_SECONDS: i64 = 30 * 86_400;
 const HISTORY_STEP: i64 = 600;
 const LIVE_STEP: Duration = Duration::from_secs(5);
 
-/// Refuses to run the demo in a folder with real data, or a normal server in a demo folder, so that the public token
-/// never reaches real data. Marks a new demo folder.
+/// Refuses to run the demo in a folder with real data, or a normal server in a demo folder, so that
+/// the public token never reaches real data. Marks a new demo folder.
 pub fn check_folder(folder: &Path, demo: bool) -> Result<()> {
     let is_demo = folder.join(MARKER).exists();
     let name = folder.display();
@@ -59,8 +59,8 @@ pub fn startup_message(url: &str) -> String {
 pub struct Demo(Router);
 
 impl Demo {
-    /// Creates any missing demo data. After a restart, this fills in the readings for the time that the server was
-    /// down.
+    /// Creates any missing demo data. After a restart, this fills in the readings for the time that
+    /// the server was down.
     pub async fn prepare(system: &System, router: Router) -> Result<Self> {
         let demo = Self::accounts(system, router).await?;
         let now = system.store().now().as_second();
@@ -139,8 +139,8 @@ impl Demo {
         Ok(())
     }
 
-    /// Sends one request. Only a 400 or a 5xx is an error, because a thing may already exist, or the user may have
-    /// deleted or disabled it.
+    /// Sends one request. Only a 400 or a 5xx is an error, because a thing may already exist, or
+    /// the user may have deleted or disabled it.
     async fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
         let request = Request::builder()
             .method(method)

@@ -17,8 +17,8 @@ use super::{
 };
 
 impl TableScan {
-    /// Applies the result of the scan. Returns how many rows could not be moved, because the destination has a
-    /// different row with the same timestamp.
+    /// Applies the result of the scan. Returns how many rows could not be moved, because the
+    /// destination has a different row with the same timestamp.
     pub async fn adopt(&self, system: &System, answers: &InitAnswers) -> Result<u64> {
         let store = system.store();
         let domains = self.domains.iter().map(|domain| Domain::key(domain));
@@ -28,8 +28,8 @@ impl TableScan {
             .map(|(domain, thing)| Thing::key(domain, thing));
         let missing_keys: Vec<Key> = domains.chain(things).collect();
         for key in missing_keys {
-            // Write only the key, like an item made by hand, so that existing memberships still match the domain by
-            // name.
+            // Write only the key, like an item made by hand, so that existing memberships still
+            // match the domain by name.
             retry_while_unavailable(|| {
                 store.write(Write::put(key.table, key.to_item()).when(Condition::Missing("domain")))
             })
@@ -55,8 +55,8 @@ impl TableScan {
 }
 
 impl PartitionMove {
-    /// Moves the rows, and returns how many could not be moved. A row is deleted only after its copy is stored, so
-    /// an interruption loses nothing.
+    /// Moves the rows, and returns how many could not be moved. A row is deleted only after its
+    /// copy is stored, so an interruption loses nothing.
     async fn execute(&self, store: &Store) -> Result<u64> {
         let target = PartitionKey::new(&self.domain, &self.thing);
         let mut pages = store.query_pages(Query::new(Table::Metrics, &self.key));

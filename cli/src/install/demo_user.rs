@@ -9,8 +9,8 @@ use shared::{
 use signin::tokens::{NewToken, TokenManager};
 use store::{Error, Result, Username, entity};
 
-/// Creates an ordinary user with the given token, and domains with that user as admin. Whatever already exists is
-/// left unchanged.
+/// Creates an ordinary user with the given token, and domains with that user as admin. Whatever
+/// already exists is left unchanged.
 pub async fn create_demo_user(
     system: &System,
     username: &Username,

@@ -1,4 +1,5 @@
-//! Updates the key layouts of things, so that rows with another tool's key format can be read without being moved.
+//! Updates the key layouts of things, so that rows with another tool's key format can be read
+//! without being moved.
 
 use std::collections::BTreeMap;
 
@@ -53,7 +54,8 @@ impl TableScan {
         Ok(changes)
     }
 
-    /// Releases the claims on unescaped keys that no longer hold, and then saves the new key layouts.
+    /// Releases the claims on unescaped keys that no longer hold, and then saves the new key
+    /// layouts.
     pub(super) async fn adopt_keys(&self, system: &System, answers: &InitAnswers) -> Result<()> {
         for (domain, thing) in &self.released {
             if let (Some(domain), Some(thing)) = retry_while_unavailable(|| {

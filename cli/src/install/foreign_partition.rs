@@ -16,8 +16,8 @@ pub(super) struct ForeignPartition {
 }
 
 impl ForeignPartition {
-    /// Adds this partition to the thing's key layout, without saving the layout. `None` if the domain or the thing
-    /// has no item, or the thing is being deleted.
+    /// Adds this partition to the thing's key layout, without saving the layout. `None` if the
+    /// domain or the thing has no item, or the thing is being deleted.
     pub async fn discover(
         &self,
         system: &System,
@@ -36,7 +36,8 @@ impl ForeignPartition {
         }
         let mut discovery = KeyDiscovery::begin(system.store(), stored_domain, thing).await?;
         if self.samples.without_zone > 0 {
-            // An earlier answer does not overrule a zone that `rebuild` or `restore` has given this thing since.
+            // An earlier answer does not overrule a zone that `rebuild` or `restore` has given this
+            // thing since.
             let is_new = answers.key_zones.get(domain) != earlier.key_zones.get(domain);
             if let Some(zone) = answers
                 .key_zones

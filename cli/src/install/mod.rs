@@ -1,5 +1,5 @@
-//! Prepares an installation: creates its tables, adopts the data that other tools wrote, and creates its first
-//! operator.
+//! Prepares an installation: creates its tables, adopts the data that other tools wrote, and
+//! creates its first operator.
 
 mod adopt;
 mod demo_user;

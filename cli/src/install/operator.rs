@@ -1,7 +1,7 @@
 //! Creates the operator for `serve` and `init`, and issues the operator's tokens.
 //!
-//! An existing user is never promoted only for being called `admin`, because anybody who joins by invitation can
-//! choose that name.
+//! An existing user is never promoted only for being called `admin`, because anybody who joins by
+//! invitation can choose that name.
 
 use shared::{
     access::System,
@@ -43,7 +43,8 @@ pub async fn is_ordinary_user(system: &System, username: &Username) -> Result<bo
     Ok(user.is_some_and(|user| !user.value.operator || !user.is_live()))
 }
 
-/// Describes how [`issue_operator_token`] would change the user. `None` if the user is already an operator.
+/// Describes how [`issue_operator_token`] would change the user. `None` if the user is already an
+/// operator.
 pub async fn describe_operator_change(
     system: &System,
     plan: &TablePlan,
@@ -99,7 +100,8 @@ pub async fn issue_operator_token(
     Ok(tokens.issue(new_token).await?.token)
 }
 
-/// Revokes the data folder's token. Issues a new token to the `named` user, or by default to the old token's owner.
+/// Revokes the data folder's token. Issues a new token to the `named` user, or by default to the
+/// old token's owner.
 pub async fn renew_local_token(system: &System, named: Option<&Username>) -> Result<TokenRenewal> {
     let store = system.store();
     let key = Key::new(Table::Tokens, HOLDER_ID, "");

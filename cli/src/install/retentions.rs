@@ -1,4 +1,5 @@
-//! Finds the retentions that other tools wrote, and counts the rows that each would remove if it were confirmed.
+//! Finds the retentions that other tools wrote, and counts the rows that each would remove if it
+//! were confirmed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,7 +28,8 @@ type ThingName = (Name, Name);
 pub struct ForeignRetentions {
     domains: BTreeMap<Name, PendingRetention>,
     things: BTreeMap<ThingName, PendingRetention>,
-    /// Things that have a confirmed retention of their own, so that their domain's retention does not apply.
+    /// Things that have a confirmed retention of their own, so that their domain's retention does
+    /// not apply.
     exempt: BTreeSet<ThingName>,
     /// The distinct cut-offs of all pending retentions.
     cutoffs: BTreeSet<Timestamp>,
@@ -52,7 +54,8 @@ struct Partition {
 }
 
 impl ForeignRetentions {
-    /// Records one scanned item. All domains and things must be passed before the first row of readings.
+    /// Records one scanned item. All domains and things must be passed before the first row of
+    /// readings.
     pub(super) fn inspect_item(&mut self, table: Table, item: &Item, now: Timestamp) {
         match table {
             Table::Domains => {
@@ -123,8 +126,8 @@ impl ForeignRetentions {
         }
     }
 
-    /// Describes each unconfirmed retention. Things are listed first, because confirming a domain's retention also
-    /// affects the things whose own retention is still unconfirmed.
+    /// Describes each unconfirmed retention. Things are listed first, because confirming a domain's
+    /// retention also affects the things whose own retention is still unconfirmed.
     pub(super) fn findings(&self, has_counted: bool) -> Vec<String> {
         let describe = |subject: String,
                         command: String,

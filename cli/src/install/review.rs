@@ -1,4 +1,5 @@
-//! Collects what `init` must ask about the users, domains, memberships and things that other tools wrote.
+//! Collects what `init` must ask about the users, domains, memberships and things that other tools
+//! wrote.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,8 +12,8 @@ use store::{Entity, Error, Item, Key, Name, Result, Store, Stored, entity, schem
 
 use super::wait::retry_while_unavailable;
 
-/// An attribute that another tool wrote under a name that Thingstead also uses. It has no effect until the user
-/// confirms it.
+/// An attribute that another tool wrote under a name that Thingstead also uses. It has no effect
+/// until the user confirms it.
 #[derive(Debug, Clone)]
 pub struct UnconfirmedAttribute {
     key: Key,
@@ -32,8 +33,8 @@ pub struct AttributeReview {
     pub foreign_roles: BTreeMap<String, usize>,
     /// All role names among each domain's members, known or not.
     pub(super) roles: BTreeMap<Name, BTreeSet<String>>,
-    /// Users whose item was last written by release 0.1.0. Until the item is marked, a script could still make the
-    /// user an operator by setting `operator`.
+    /// Users whose item was last written by release 0.1.0. Until the item is marked, a script could
+    /// still make the user an operator by setting `operator`.
     unmarked: Vec<Key>,
 }
 
@@ -128,7 +129,8 @@ impl AttributeReview {
 
     fn note_user(&mut self, user: Stored<User>, item: &Item) -> Option<String> {
         self.operators.extend(UnconfirmedAttribute::all_of(&user));
-        // Decoding adds the mark if it is missing, so an unmarked item differs from its decoded form.
+        // Decoding adds the mark if it is missing, so an unmarked item differs from its decoded
+        // form.
         let is_unmarked = *user.item != *item;
         if !is_unmarked || !user.has_version() {
             return None;
@@ -170,8 +172,8 @@ impl AttributeReview {
             .insert(role_name);
     }
 
-    /// Marks the users from release 0.1.0. This stores which of them are operators, so that a script cannot promote
-    /// any others.
+    /// Marks the users from release 0.1.0. This stores which of them are operators, so that a
+    /// script cannot promote any others.
     pub(super) async fn mark_users(&self, store: &Store) -> Result<()> {
         for key in &self.unmarked {
             if let Some(user) = retry_while_unavailable(|| entity::find::<User>(store, key)).await?

@@ -20,8 +20,8 @@ use super::{
 
 const SCAN_PAGE_ITEMS: usize = 2_000;
 
-/// Rows that must be moved, because they were assigned to one thing but are stored under the partition key of
-/// another registered thing. `domain` and `thing` name the destination.
+/// Rows that must be moved, because they were assigned to one thing but are stored under the
+/// partition key of another registered thing. `domain` and `thing` name the destination.
 #[derive(Debug, Clone)]
 pub struct PartitionMove {
     pub key: String,
@@ -67,8 +67,9 @@ struct Seen {
 }
 
 impl TableScan {
-    /// Scans the tables. `assigned` maps ambiguous partition keys to the domain that the user chose. If
-    /// `with_readings` is false, the metrics table is skipped and no domain or thing is listed for registration.
+    /// Scans the tables. `assigned` maps ambiguous partition keys to the domain that the user
+    /// chose. If `with_readings` is false, the metrics table is skipped and no domain or thing is
+    /// listed for registration.
     pub async fn read(
         system: &System,
         plan: &TablePlan,
@@ -78,8 +79,8 @@ impl TableScan {
         Self::read_with(system, plan, assigned, with_readings, None).await
     }
 
-    /// Like [`Self::read`]. If `samples` is given, it must cover every partition, and replaces the scan of the
-    /// metrics table.
+    /// Like [`Self::read`]. If `samples` is given, it must cover every partition, and replaces the
+    /// scan of the metrics table.
     pub(super) async fn read_with(
         system: &System,
         plan: &TablePlan,
@@ -170,7 +171,8 @@ impl TableScan {
         seen: &mut Seen,
         assigned: &BTreeMap<String, Name>,
     ) -> Result<()> {
-        // Keys with one dot come first, because the domains that they reveal can make other keys ambiguous.
+        // Keys with one dot come first, because the domains that they reveal can make other keys
+        // ambiguous.
         let mut keys = Vec::from_iter(seen.series.keys().cloned());
         keys.sort_by_key(|key| key.matches('.').count());
         for key in &keys {
@@ -190,7 +192,8 @@ impl TableScan {
         Ok(())
     }
 
-    /// The domains that have no admin, after `answers` has mapped other tools' role names to Thingstead's roles.
+    /// The domains that have no admin, after `answers` has mapped other tools' role names to
+    /// Thingstead's roles.
     pub fn domains_without_admin(&self, answers: &InitAnswers) -> Vec<&Name> {
         let is_admin = |role_name: &String| {
             Role::from_name(role_name).or_else(|| answers.roles.get(role_name).copied().flatten())
@@ -270,8 +273,8 @@ impl TableScan {
             .find_map(|(thing, claims)| claims.then_some(thing)))
     }
 
-    /// Decides which thing owns the rows under `key`, and records what adoption must do. A key with no clear owner
-    /// becomes a finding.
+    /// Decides which thing owns the rows under `key`, and records what adoption must do. A key with
+    /// no clear owner becomes a finding.
     fn assign_partition(
         &mut self,
         seen: &mut Seen,
@@ -341,7 +344,8 @@ impl TableScan {
 }
 
 impl Seen {
-    /// The candidate that owns a key's rows. `None` if the tables do not show which candidate it is.
+    /// The candidate that owns a key's rows. `None` if the tables do not show which candidate it
+    /// is.
     fn unambiguous_owner(
         &self,
         candidates: &[(Name, Name)],
@@ -363,8 +367,8 @@ impl Seen {
             .collect();
         match registered.as_slice() {
             [only] => Some((*only).clone()),
-            // No candidate is registered. Choose the canonical owner if it is the only candidate, or the only
-            // candidate whose domain is known.
+            // No candidate is registered. Choose the canonical owner if it is the only candidate,
+            // or the only candidate whose domain is known.
             [] => {
                 let is_only_domain = |canonical: &(Name, Name)| {
                     self.domains.contains(&canonical.0)
@@ -380,7 +384,8 @@ impl Seen {
         }
     }
 
-    /// Whether the thing is registered but has no rows under its canonical key, and so may own the disputed rows.
+    /// Whether the thing is registered but has no rows under its canonical key, and so may own the
+    /// disputed rows.
     fn lacks_rows(&self, thing: &(Name, Name)) -> bool {
         self.things.contains(thing)
             && !self

@@ -61,7 +61,8 @@ pub struct TablePlan {
     pub changes: Vec<TableChange>,
     /// Differences that no addition can fix. If there are any, none of the changes may be applied.
     pub conflicts: Vec<String>,
-    /// Whether the tables belong to a CloudFormation stack, which must then make any changes itself.
+    /// Whether the tables belong to a CloudFormation stack, which must then make any changes
+    /// itself.
     pub is_stack_owned: bool,
 }
 
@@ -131,7 +132,8 @@ fn new_images() -> Result<StreamSpecification, BuildError> {
         .build()
 }
 
-/// Whether `schema`, of the table or of one of its indexes, has exactly these keys, and all are strings.
+/// Whether `schema`, of the table or of one of its indexes, has exactly these keys, and all are
+/// strings.
 fn has_keys(table: &TableDescription, schema: &[KeySchemaElement], keys: KeySchema) -> bool {
     let is_string = |key| {
         let defined = table
@@ -166,8 +168,8 @@ impl TablePlan {
                         [STACK_TAG, "aws:cloudformation:stack-name"].contains(&tag.key())
                     });
                     let additions = plan.compare(store, table, &found).await?;
-                    // Another template's stack matters only if this table needs a change. A Thingstead stack always
-                    // matters, because it also creates the missing tables.
+                    // Another template's stack matters only if this table needs a change. A
+                    // Thingstead stack always matters, because it also creates the missing tables.
                     if let Some(owner) =
                         owner.filter(|owner| owner.key() == STACK_TAG || !additions.is_empty())
                     {
@@ -248,8 +250,8 @@ impl TablePlan {
         else {
             return Some(Addition::Index(index));
         };
-        // The memberships index needs neither a sort key nor attributes: all of a user's entries are read at once,
-        // and only their keys are used.
+        // The memberships index needs neither a sort key nor attributes: all of a user's entries
+        // are read at once, and only their keys are used.
         let is_for_usernames = table == Table::Memberships;
         let hash_only = KeySchema {
             sort: None,
@@ -459,7 +461,8 @@ pub async fn create_missing_tables(system: &System) -> Result<()> {
     Ok(())
 }
 
-/// The ARN of the metrics table's stream. A stack that uses existing tables needs it as a parameter.
+/// The ARN of the metrics table's stream. A stack that uses existing tables needs it as a
+/// parameter.
 pub async fn stream_arn(system: &System) -> Result<Option<String>> {
     Ok(
         describe(system.store(), &system.store().table_name(Table::Metrics))

@@ -58,7 +58,8 @@ pub struct RecordKeys {
 #[derive(Clone)]
 pub struct Stream {
     reader: Arc<Mutex<Connection>>,
-    /// Used only on the thread of `calls`, so that it never competes with the store for SQLite's write lock.
+    /// Used only on the thread of `calls`, so that it never competes with the store for SQLite's
+    /// write lock.
     trimmer: Arc<Mutex<Connection>>,
     calls: CallQueue,
     table: String,

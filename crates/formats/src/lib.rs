@@ -28,8 +28,8 @@ pub use text::decode;
 
 use series::InputError;
 
-/// The reason why a whole body or file was refused. A problem with a single reading is a [`InputError`]
-/// in that reading's result instead.
+/// The reason why a whole body or file was refused. A problem with a single reading is an
+/// [`InputError`] in that reading's result instead.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BodyError {
     /// The input breaks the syntax of its format.

@@ -51,7 +51,8 @@ pub struct Settings {
     /// The zone of local times and calendar buckets, such as Europe/Berlin
     #[arg(long, allow_hyphen_values = true, value_name = "ZONE")]
     timezone: Option<String>,
-    /// How long readings are kept, such as 90d, 6mo or forever. A shortening can be undone for 7 days
+    /// How long readings are kept, such as 90d, 6mo or forever. A shortening can be undone for 7
+    /// days
     #[arg(long, value_name = "DURATION")]
     retention: Option<String>,
     /// Whether a reading for an unknown thing creates that thing

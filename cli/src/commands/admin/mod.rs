@@ -110,7 +110,8 @@ impl Admin {
         self.show("PATCH", path, patch)
     }
 
-    /// Removes attributes that another tool stored. Fails if the entity's `extra` does not list one of the names.
+    /// Removes attributes that another tool stored. Fails if the entity's `extra` does not list one
+    /// of the names.
     fn remove_extra(&self, path: &str, names: &[String]) -> Result<()> {
         let entity = self.client.get(path)?;
         if let Some(name) = names
@@ -135,7 +136,8 @@ impl Admin {
     }
 }
 
-/// Builds a request body from the settings that were given. An empty string becomes null, which clears the setting.
+/// Builds a request body from the settings that were given. An empty string becomes null, which
+/// clears the setting.
 fn settings<const N: usize>(pairs: [(&str, Value); N]) -> Value {
     let given = pairs.into_iter().filter(|(_, value)| !value.is_null());
     let cleared = given.map(|(name, value)| {

@@ -165,8 +165,8 @@ enum IsTotal {
     Yes,
 }
 
-/// A line with a name like "Total" is a row of totals if its other cells have no letters and one of them is the sum
-/// of its column. If only one of these two conditions holds, the answer is `Maybe`.
+/// A line with a name like "Total" is a row of totals if its other cells have no letters and one of
+/// them is the sum of its column. If only one of these two conditions holds, the answer is `Maybe`.
 fn is_total_line(line: &table::Line, name_column: usize, above: &[&table::Line]) -> IsTotal {
     let name = line.cells.get(name_column).map_or("", String::as_str);
     let label = name
@@ -275,8 +275,8 @@ fn set_property(thing: &mut Value, column: &Column, cell: &str) -> Result<(), &'
     Ok(())
 }
 
-/// Creates the things in batches, and passes each created batch to `created`. The server validates a whole batch
-/// before it creates any of its things.
+/// Creates the things in batches, and passes each created batch to `created`. The server validates
+/// a whole batch before it creates any of its things.
 pub fn create_all(
     client: &Client,
     domain: &Name,
@@ -352,13 +352,15 @@ fn locate_faults(error: anyhow::Error, batch: &[NewThing]) -> anyhow::Error {
     }
 }
 
-/// Creates the things and prints them. With `keys`, prints their new keys as CSV, unless `--json` is given.
+/// Creates the things and prints them. With `keys`, prints their new keys as CSV, unless `--json`
+/// is given.
 pub fn create(admin: &Admin, domain: &Name, things: &[NewThing], keys: bool) -> Result<()> {
     let mut all = Vec::new();
     let outcome = create_all(&admin.client, domain, things, keys, |created| {
         all.extend_from_slice(created)
     });
-    // Print even after a failure, because the keys of the things that were created are shown only once.
+    // Print even after a failure, because the keys of the things that were created are shown only
+    // once.
     if keys && !admin.json && !all.is_empty() {
         let mut writer = CsvWriter::default();
         let mut csv = Vec::new();

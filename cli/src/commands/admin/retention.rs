@@ -39,13 +39,13 @@ fn confirm(warning: &str, yes: bool) -> Result<()> {
     Ok(())
 }
 
-/// For domains or things about to be created: asks once about each retention shorter than a day, and marks the
-/// request bodies as confirmed.
+/// For domains or things about to be created: asks once about each retention shorter than a day,
+/// and marks the request bodies as confirmed.
 pub fn confirm_new<'a>(bodies: impl IntoIterator<Item = &'a mut Value>, yes: bool) -> Result<()> {
     let mut asked = BTreeSet::new();
     for body in bodies {
-        // Skip a retention that does not parse. The server's error names it, and is shown with its place in the
-        // file.
+        // Skip a retention that does not parse. The server's error names it, and is shown with its
+        // place in the file.
         let Some(warning) = retention_of(body)
             .ok()
             .flatten()
@@ -61,7 +61,8 @@ pub fn confirm_new<'a>(bodies: impl IntoIterator<Item = &'a mut Value>, yes: boo
     Ok(())
 }
 
-/// Updates a domain or one of its things. Asks first if the new retention is shorter than a day or removes readings.
+/// Updates a domain or one of its things. Asks first if the new retention is shorter than a day or
+/// removes readings.
 pub fn update(
     admin: &Admin,
     domain: &Name,

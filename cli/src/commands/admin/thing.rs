@@ -100,7 +100,8 @@ pub struct Settings {
     /// The thing's latitude and longitude, in degrees
     #[arg(long, value_parser = location, allow_hyphen_values = true, value_name = "LAT,LON")]
     location: Option<Value>,
-    /// How long its readings are kept, such as 90d, 6mo or forever. A shortening can be undone for 7 days
+    /// How long its readings are kept, such as 90d, 6mo or forever. A shortening can be undone for
+    /// 7 days
     #[arg(long, value_name = "DURATION")]
     retention: Option<String>,
     /// Whether the thing's readings are refused

@@ -16,7 +16,8 @@ pub enum Command {
     Create(Settings),
     /// Change a user. An empty value clears a setting
     Update(Settings),
-    /// Print a link for choosing a new password. It works once, within a day, and using it revokes the user's tokens
+    /// Print a link for choosing a new password. It works once, within a day, and using it revokes
+    /// the user's tokens
     Reset { username: Username },
     /// Remove attributes that another tool stored in the user's item
     RemoveExtra {

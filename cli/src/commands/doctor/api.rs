@@ -1,4 +1,5 @@
-//! Sends the doctor's requests. Unlike the other commands' client, this client retries only briefly.
+//! Sends the doctor's requests. Unlike the other commands' client, this client retries only
+//! briefly.
 
 use std::{
     thread::sleep,
@@ -20,7 +21,8 @@ const TIMEOUT: Duration = Duration::from_secs(35);
 const MAX_RETRY_TIME: Duration = Duration::from_secs(3);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
-/// A client for the checks. Its methods take the name of the function that serves the path, for use in advice.
+/// A client for the checks. Its methods take the name of the function that serves the path, for use
+/// in advice.
 #[derive(Clone, Copy)]
 pub struct Api<'a> {
     pub client: &'a Client,

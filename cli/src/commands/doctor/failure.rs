@@ -7,7 +7,8 @@ const MAX_QUOTED_CHARS: usize = 300;
 const CHECK_URL: &str =
     "Check that --url is the stack's output Url, or the address that `serve` prints";
 
-/// The result of a check or of one of its steps. By default, the value is the text to print for a passed check.
+/// The result of a check or of one of its steps. By default, the value is the text to print for a
+/// passed check.
 pub type Outcome<T = String> = Result<T, Failure>;
 
 /// The way in which a request failed.
@@ -66,7 +67,8 @@ impl Failure {
         Self::new(Kind::WrongResult, cause, advice)
     }
 
-    /// The failure for a reply that is not 2xx. `function` is the function that serves the request's path.
+    /// The failure for a reply that is not 2xx. `function` is the function that serves the
+    /// request's path.
     pub fn of_reply(function: &str, reply: &Reply) -> Self {
         let status = reply.status;
         if is_unrouted(reply) {
@@ -132,8 +134,8 @@ impl Failure {
     }
 }
 
-/// Whether the reply says that no function serves the path. Such a reply comes from the console function, or in a
-/// stack without a console from API Gateway (404) or `sam local` (403).
+/// Whether the reply says that no function serves the path. Such a reply comes from the console
+/// function, or in a stack without a console from API Gateway (404) or `sam local` (403).
 fn is_unrouted(reply: &Reply) -> bool {
     match reply.status {
         404 => reply.json["code"] == "no_route" || reply.json["message"] == "Not Found",

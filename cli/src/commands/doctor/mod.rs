@@ -24,7 +24,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How long to wait for the worker. On AWS, its scheduled run can take 100 seconds to have an effect
+    /// How long to wait for the worker. On AWS, its scheduled run can take 100 seconds to have an
+    /// effect
     #[arg(long, value_name = "SECONDS", default_value_t = 180, value_parser = clap::value_parser!(u64).range(..=3_600))]
     wait: u64,
     #[command(flatten)]
@@ -48,7 +49,8 @@ pub fn run(args: &Args) -> Result<()> {
     let mut may_have_domain = false;
     if check_access(api, &mut report) {
         let created = functions::domains(api);
-        // A request that ended in a server error or without a reply may still have created the domain.
+        // A request that ended in a server error or without a reply may still have created the
+        // domain.
         may_have_domain = !created
             .as_ref()
             .is_err_and(|failure| failure.kind.changed_nothing());
@@ -74,8 +76,8 @@ pub fn run(args: &Args) -> Result<()> {
 /// Runs the checks that need no domain. Returns whether it makes sense to try creating a domain.
 fn check_access(api: Api, report: &mut Report) -> bool {
     let health = functions::metrics(api);
-    // Any other failure suggests a wrong URL. Nothing must be written there, and the optional functions would
-    // wrongly be reported as switched off.
+    // Any other failure suggests a wrong URL. Nothing must be written there, and the optional
+    // functions would wrongly be reported as switched off.
     let may_be_thingstead = health
         .as_ref()
         .err()
@@ -100,7 +102,8 @@ fn check_domain(api: Api, report: &mut Report, wait: Duration) {
         functions::things(api),
         "the function created things and their keys",
     );
-    // Create the rules before the first reading. Otherwise the worker would cache that the domain has no rules.
+    // Create the rules before the first reading. Otherwise the worker would cache that the domain
+    // has no rules.
     let has_rules = report.record_optional(Check::Alerts, "Alerts", functions::alerts(api));
     report.record_optional(Check::Adapters, "Adapters", functions::adapters(api));
     if report.is_disabled(Check::Alerts) {

@@ -33,8 +33,8 @@ fn read_back(api: Api, thing: &str, note: &str, headers: &[(&str, &str)]) -> Out
     Ok(reading)
 }
 
-/// Replaces the advice, unless the request was throttled. A plain reading has just worked, so the binary body is the
-/// likely cause.
+/// Replaces the advice, unless the request was throttled. A plain reading has just worked, so the
+/// binary body is the likely cause.
 fn blame_binary(failure: Failure) -> Failure {
     if matches!(failure.kind, Kind::Status(429 | 503)) {
         failure
@@ -43,7 +43,8 @@ fn blame_binary(failure: Failure) -> Failure {
     }
 }
 
-/// Returns the time that the server gave the reading, so that no later check depends on this machine's clock.
+/// Returns the time that the server gave the reading, so that no later check depends on this
+/// machine's clock.
 pub fn write_and_read(api: Api, thing_key: &str) -> Outcome<Timestamp> {
     let device = Api {
         token: thing_key,

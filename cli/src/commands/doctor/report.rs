@@ -28,7 +28,8 @@ pub enum Check {
     Cleanup,
 }
 
-/// The checks that are printed in every run. `Cleanup` is printed only if there may be a domain to delete.
+/// The checks that are printed in every run. `Cleanup` is printed only if there may be a domain to
+/// delete.
 const ALWAYS_LISTED: [Check; 14] = [
     Check::Metrics,
     Check::Console,
@@ -91,7 +92,8 @@ impl Report {
         outcome.is_ok()
     }
 
-    /// Records a check and returns its value, which later checks need. `text` is printed if the check passed.
+    /// Records a check and returns its value, which later checks need. `text` is printed if the
+    /// check passed.
     pub fn record_value<T>(&mut self, check: Check, outcome: Outcome<T>, text: &str) -> Option<T> {
         let mut kept = None;
         let outcome = outcome.map(|value| kept = Some(value));
@@ -99,8 +101,8 @@ impl Report {
         kept
     }
 
-    /// Records the check of a function that the template's `parameter` can switch off. Returns whether the check
-    /// passed.
+    /// Records the check of a function that the template's `parameter` can switch off. Returns
+    /// whether the check passed.
     pub fn record_optional(&mut self, check: Check, parameter: &str, outcome: Outcome) -> bool {
         if outcome
             .as_ref()

@@ -1,4 +1,5 @@
-//! Checks the worker, which has no HTTP route. Each check causes work for the worker, and then polls for the effect.
+//! Checks the worker, which has no HTTP route. Each check causes work for the worker, and then
+//! polls for the effect.
 
 use std::{
     io::{self, Write},
@@ -22,11 +23,12 @@ const DELETED_THING: &str = "deleted";
 const WARM_THING: &str = "warm";
 pub const THINGS: [&str; 4] = [STREAM_THING, SILENT_THING, DELETED_THING, WARM_THING];
 
-/// The stream check writes this many rows of about one read unit each. Reading them all costs far more than checking
-/// a token and reading a checkpoint.
+/// The stream check writes this many rows of about one read unit each. Reading them all costs far
+/// more than checking a token and reading a checkpoint.
 const STREAM_ROWS: i64 = 20;
 const STREAM_ROW_BYTES: usize = 3_900;
-/// Rows of this age are old enough to be included in a checkpoint, but too new for the tick to pack their day.
+/// Rows of this age are old enough to be included in a checkpoint, but too new for the tick to pack
+/// their day.
 const STREAM_ROW_AGE: SignedDuration = SignedDuration::from_mins(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(3);
@@ -80,9 +82,9 @@ fn read_units(reply: &Reply) -> Outcome<f64> {
     })
 }
 
-/// Checks the stream trigger. Only a stream record makes the worker write a thing's first checkpoint. Until then
-/// `latest` reads every row, so the checkpoint shows as a drop in that request's cost. An alert would prove nothing,
-/// because the tick evaluates rules too.
+/// Checks the stream trigger. Only a stream record makes the worker write a thing's first
+/// checkpoint. Until then `latest` reads every row, so the checkpoint shows as a drop in that
+/// request's cost. An alert would prove nothing, because the tick evaluates rules too.
 pub fn stream(api: Api<'_>, server_time: Timestamp) -> Outcome<Probe<'_>> {
     let newest = (server_time - STREAM_ROW_AGE).as_second();
     // Keep the newest row short, because the checkpoint stores its value.
@@ -111,9 +113,9 @@ pub fn stream(api: Api<'_>, server_time: Timestamp) -> Outcome<Probe<'_>> {
     })
 }
 
-/// Checks the scheduled tick, through two effects that need no stream record. The first tick fires an alert for a
-/// thing that never reported. The purge of a deleted thing frees its name, which takes 40 seconds longer but works
-/// without rules.
+/// Checks the scheduled tick, through two effects that need no stream record. The first tick fires
+/// an alert for a thing that never reported. The purge of a deleted thing frees its name, which
+/// takes 40 seconds longer but works without rules.
 pub fn tick(api: Api<'_>, has_rules: bool) -> Outcome<Probe<'_>> {
     api.delete("things", &api.path(&format!("/things/{DELETED_THING}")))?;
     let has_ticked = move || -> Outcome<bool> {
@@ -155,7 +157,8 @@ pub fn rule(api: Api<'_>) -> Outcome<Probe<'_>> {
     })
 }
 
-/// Polls all probes together, so that their waits do not add up. Each is polled once more when `wait` is over.
+/// Polls all probes together, so that their waits do not add up. Each is polled once more when
+/// `wait` is over.
 pub fn wait_for(started: Vec<(Check, Outcome<Probe<'_>>)>, wait: Duration, report: &mut Report) {
     let start = Instant::now();
     let mut probes = Vec::new();

@@ -37,7 +37,8 @@ mod price {
 const MONTH_HOURS: f64 = 730.0;
 const MONTH_DAYS: f64 = MONTH_HOURS / 24.0;
 const GIGABYTE: f64 = (1 << 30) as f64;
-/// The assumed duration of a worker invocation, without the time for its readings. It has not been measured on AWS.
+/// The assumed duration of a worker invocation, without the time for its readings. It has not been
+/// measured on AWS.
 const WORKER_SECONDS: f64 = 0.05;
 
 #[derive(clap::Args)]
@@ -83,8 +84,8 @@ fn seconds(text: &str) -> Result<f64> {
     Ok(seconds)
 }
 
-/// The cost of the requests, and of the run time of the metrics function and the worker. The run times are assumed,
-/// and have not been measured on AWS.
+/// The cost of the requests, and of the run time of the metrics function and the worker. The run
+/// times are assumed, and have not been measured on AWS.
 fn compute_dollars(requests: f64, readings: f64) -> f64 {
     requests * price::REQUEST + (requests * 0.025 + readings * 0.000_3) * price::GIGABYTE_SECOND
 }
@@ -315,8 +316,8 @@ fn print_costs(costs: impl Iterator<Item = Cost>) {
     output::table(&rows);
 }
 
-/// Describes the cost of an import. `bytes` and `units` are the total size and write units of the rows. `days` is
-/// roughly how many days have rows, summed over all things.
+/// Describes the cost of an import. `bytes` and `units` are the total size and write units of the
+/// rows. `days` is roughly how many days have rows, summed over all things.
 pub(crate) fn import(
     readings: usize,
     bytes: usize,

@@ -1,4 +1,5 @@
-//! A model of a fleet's DynamoDB usage, based on the reads and writes of the functions and the worker.
+//! A model of a fleet's DynamoDB usage, based on the reads and writes of the functions and the
+//! worker.
 
 use super::{
     load::{DAY, Load, TableLoad},
@@ -7,9 +8,11 @@ use super::{
 
 /// The write units a second that one partition serves.
 pub const PARTITION_WRITES: f64 = 1_000.0;
-/// A new on-demand table takes 4,000 writes a second, and its stream has a shard for each partition.
+/// A new on-demand table takes 4,000 writes a second, and its stream has a shard for each
+/// partition.
 const MIN_STREAM_SHARDS: f64 = 4.0;
-/// The size of a row's two keys and their attribute names, for domain and thing names of 10 characters each.
+/// The size of a row's two keys and their attribute names, for domain and thing names of 10
+/// characters each.
 pub const KEY_BYTES: usize = 72;
 /// The size of a field with a name of 8 characters and a number of 4 digits.
 const FIELD_BYTES: f64 = 11.0;
@@ -104,7 +107,8 @@ impl Fleet {
         // Things share their domain's item in the cache.
         let domain_reads =
             |calls: f64| 0.5 * calls / (1.0 + calls * self.things * CACHE_SECONDS / DAY);
-        // A request reads its key and its thing, unless they are cached. A stream batch reads the thing and its status.
+        // A request reads its key and its thing, unless they are cached. A stream batch reads the
+        // thing and its status.
         let key_reads = 0.5 * requests.min(DAY / CACHE_SECONDS);
         let tail_reads = stream_batches * sampled * reads_of(rows.min(ROWS_PER_CHECKPOINT) * 0.7);
         let checkpoint_reads = checkpoints * reads_of(rows / checkpoints);
@@ -171,7 +175,8 @@ impl Fleet {
         }
     }
 
-    /// How often in a day the stream invokes the worker: for each shard, when a batch is full or its window ends.
+    /// How often in a day the stream invokes the worker: for each shard, when a batch is full or
+    /// its window ends.
     fn stream_batches(&self) -> f64 {
         let readings = self.things * DAY / self.interval;
         let partitions = (self.things * self.partition_writes() / PARTITION_WRITES).ceil();

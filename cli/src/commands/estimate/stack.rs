@@ -26,7 +26,8 @@ pub struct Capacity {
 }
 
 impl Capacity {
-    /// The smallest values that carry the load. Tables that share a parameter all get what the busiest needs.
+    /// The smallest values that carry the load. Tables that share a parameter all get what the
+    /// busiest needs.
     pub fn sized_for(tables: &[TableLoad]) -> Self {
         let mut capacity = Self {
             read_capacity: 1,
@@ -54,7 +55,8 @@ impl Capacity {
         capacity
     }
 
-    /// The read capacity of all tables and indexes together. The time index also uses `ReadCapacity`.
+    /// The read capacity of all tables and indexes together. The time index also uses
+    /// `ReadCapacity`.
     pub fn total_reads(&self) -> u64 {
         (OTHER_TABLES_AND_INDEXES + 1) * self.read_capacity + self.metrics_read_capacity
     }

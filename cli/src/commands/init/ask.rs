@@ -7,7 +7,8 @@ use runtime::escape_for_terminal;
 
 use crate::say;
 
-/// Asks until `parse` accepts the answer. `None` if the answer is left empty, or there is no terminal.
+/// Asks until `parse` accepts the answer. `None` if the answer is left empty, or there is no
+/// terminal.
 pub fn ask<T>(question: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Ok(None);

@@ -1,4 +1,5 @@
-//! Decides what other tools' attributes mean, from flags or by asking. An attribute without an answer has no effect.
+//! Decides what other tools' attributes mean, from flags or by asking. An attribute without an
+//! answer has no effect.
 
 use anyhow::Result;
 use series::{Zone, quote};
@@ -86,7 +87,8 @@ pub struct Decisions {
 }
 
 impl Decisions {
-    /// Takes the answers from the flags. If `may_ask` is set, asks the remaining questions at the terminal.
+    /// Takes the answers from the flags. If `may_ask` is set, asks the remaining questions at the
+    /// terminal.
     pub fn make(args: &Args, scan: &TableScan, may_ask: bool) -> Result<Self> {
         let mut decisions = Self {
             answers: scan.answers.clone(),

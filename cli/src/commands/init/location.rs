@@ -54,7 +54,8 @@ pub struct Location {
     stack: Lookup,
     /// Whether the user has said that these tables have no stack.
     is_without_stack: bool,
-    /// Whether `--config-env` names an environment whose stack was not found, and no table prefix was given.
+    /// Whether `--config-env` names an environment whose stack was not found, and no table prefix
+    /// was given.
     is_prefix_a_guess: bool,
 }
 
@@ -78,8 +79,9 @@ impl Gateway {
 }
 
 impl Args {
-    /// The URL from `--url`, or else from `THINGSTEAD_URL`. The client commands use that variable too, so it may be
-    /// left over from a local server. Unlike the flag, the variable therefore never overrides a stack's URL.
+    /// The URL from `--url`, or else from `THINGSTEAD_URL`. The client commands use that variable
+    /// too, so it may be left over from a local server. Unlike the flag, the variable therefore
+    /// never overrides a stack's URL.
     fn given_url(&self) -> Option<String> {
         self.url
             .clone()
@@ -199,7 +201,8 @@ impl Location {
         }
     }
 
-    /// Call this if a stack owns the tables. Fails if they may belong to a different stack than the user asked for.
+    /// Call this if a stack owns the tables. Fails if they may belong to a different stack than the
+    /// user asked for.
     pub fn allow_tables_of_a_stack(&self) -> Result<()> {
         if self.is_prefix_a_guess {
             let tables = escape_for_terminal(&self.account.describe_tables(&self.table_prefix));
@@ -211,8 +214,8 @@ impl Location {
         Ok(())
     }
 
-    /// Call this if no table exists. On AWS that usually means a wrong Region, account or prefix, so the user must
-    /// confirm before tables are created.
+    /// Call this if no table exists. On AWS that usually means a wrong Region, account or prefix,
+    /// so the user must confirm before tables are created.
     pub fn allow_new_tables(&self, is_dry_run: bool) -> Result<()> {
         let tables = escape_for_terminal(&self.account.describe_tables(&self.table_prefix));
         if matches!(self.stack, Lookup::Found(_)) {
@@ -261,8 +264,8 @@ async fn look_up(
     let Some(mismatch) = args.mismatch(&stack) else {
         return Ok(Lookup::Found(stack));
     };
-    // Continuing without this stack would still use its tables. A URL in another Region is refused later, with a
-    // different message.
+    // Continuing without this stack would still use its tables. A URL in another Region is refused
+    // later, with a different message.
     let is_url_in_region = args
         .gateway()
         .is_some_and(|gateway| gateway.region == account.region);

@@ -1,4 +1,5 @@
-//! `thingstead init`: sets up the tables, adopts other tools' data, and issues a token for the operator.
+//! `thingstead init`: sets up the tables, adopts other tools' data, and issues a token for the
+//! operator.
 
 pub(crate) mod ask;
 mod decisions;
@@ -24,7 +25,8 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     location: location::Args,
-    /// The user who becomes operator and gets a token [default: admin, unless that is an ordinary user]
+    /// The user who becomes operator and gets a token [default: admin, unless that is an ordinary
+    /// user]
     #[arg(long, value_name = "USERNAME")]
     operator: Option<Username>,
     /// Say what would change, and change nothing
@@ -126,8 +128,8 @@ pub async fn run(args: Args) -> Result<()> {
     }
     decisions.apply(&system, &scan).await?;
     let not_moved = scan.adopt(&system, &decisions.answers).await?;
-    // Without this wait, a query right after this command could still miss the rows. If the tables were incomplete,
-    // no server can be running, so there is no cache to wait for.
+    // Without this wait, a query right after this command could still miss the rows. If the tables
+    // were incomplete, no server can be running, so there is no cache to wait for.
     if changes_replies && plan.changes.is_empty() {
         install::wait_for_caches().await;
     }

@@ -33,8 +33,8 @@ struct Section {
 }
 
 impl SamConfig {
-    /// Reads the environment's `deploy` settings, with its `global` settings as the fallback. `None` if there is no
-    /// file and the environment is the default.
+    /// Reads the environment's `deploy` settings, with its `global` settings as the fallback.
+    /// `None` if there is no file and the environment is the default.
     pub fn read(environment: &str) -> Result<Option<Self>> {
         let text = match std::fs::read_to_string(FILE) {
             Err(error)
@@ -71,7 +71,8 @@ impl SamConfig {
         table_prefix_in(self.parameter_overrides.as_ref()?)
     }
 
-    /// The name of a YAML settings file in the current folder, if there is any. [`Self::read`] cannot read YAML.
+    /// The name of a YAML settings file in the current folder, if there is any. [`Self::read`]
+    /// cannot read YAML.
     pub fn yaml_file() -> Option<&'static str> {
         YAML_FILES.into_iter().find(|name| Path::new(name).exists())
     }

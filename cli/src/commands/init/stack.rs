@@ -32,8 +32,8 @@ struct Description {
     message: String,
 }
 
-/// Looks for the stack. Fails only if the stack is still being created, because it may be about to create the
-/// tables.
+/// Looks for the stack. Fails only if the stack is still being created, because it may be about to
+/// create the tables.
 pub async fn look_up(cloudformation: &SignedClient, name: &str) -> Result<Lookup> {
     let place = format!("`{name}` in {}", cloudformation.region);
     let mut found = match describe(cloudformation, name).await {
