@@ -51,7 +51,7 @@ pub struct Args {
     /// blocked
     #[arg(long)]
     allow_private_webhooks: bool,
-    /// The SMTP server for mail channels, such as smtps://USER:PASSWORD@HOST
+    /// The SMTP server for email channels, such as smtps://USER:PASSWORD@HOST
     #[arg(
         long,
         value_name = "URL",
@@ -60,7 +60,7 @@ pub struct Args {
         requires = "mail_from"
     )]
     smtp_url: Option<String>,
-    /// The sender address for mail channels
+    /// The sender address for email channels
     #[arg(long, value_name = "ADDRESS", env = "THINGSTEAD_MAIL_FROM")]
     mail_from: Option<String>,
     /// The issuer URL of an OIDC provider that people can sign in with

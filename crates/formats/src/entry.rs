@@ -110,7 +110,7 @@ impl Entry {
     ) -> Result<Self, InputError> {
         let entry = Self::from_values(place, values, options)?;
         match entry.time_hint {
-            TimeHint::Repeated(time) => Err(time.flaw),
+            TimeHint::Repeated(time) => Err(time.error),
             _ => Ok(entry),
         }
     }

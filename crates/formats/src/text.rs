@@ -18,9 +18,9 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, BodyError> {
         .unwrap_or_default()
         .split('\n')
         .count();
-    let flaw = InputError::new(format!(
+    let error = InputError::new(format!(
         "the text is not valid {}; save it as UTF-8",
         encoding.name()
     ));
-    Err(BodyError::Malformed(flaw.at(InputLocation::Line(line))))
+    Err(BodyError::Malformed(error.at(InputLocation::Line(line))))
 }

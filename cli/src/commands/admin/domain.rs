@@ -126,7 +126,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
                 &format!("/v1/domains/{domain}/notices/resume"),
                 &Value::Null,
             )?;
-            say!("Resumed the notices of {domain}.");
+            say!("Resumed the notifications of {domain}.");
             Ok(())
         }
         Command::RemoveExtra { domain, names } => {

@@ -325,23 +325,23 @@ pub fn create_all(
     Ok(())
 }
 
-/// Replaces the server's refusal of `batch` with a list that says where in the input each fault is.
+/// Replaces the server's refusal of `batch` with a list that says where in the input each problem is.
 fn locate_faults(error: anyhow::Error, batch: &[NewThing]) -> anyhow::Error {
-    let faults = error
+    let problems = error
         .downcast_ref::<ApiError>()
         .into_iter()
         .flat_map(|refusal| &refusal.errors)
         .take(10);
-    let lines: Vec<String> = faults
-        .filter_map(|fault| {
-            let (place, _) = batch.get(fault.index?)?;
-            let field = fault
+    let lines: Vec<String> = problems
+        .filter_map(|problem| {
+            let (place, _) = batch.get(problem.index?)?;
+            let field = problem
                 .field
                 .as_deref()
                 .map_or_else(String::new, |field| format!(", `{field}`"));
             Some(escape_for_terminal(&format!(
                 "{place}{field}: {}",
-                fault.detail
+                problem.detail
             )))
         })
         .collect();

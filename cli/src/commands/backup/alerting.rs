@@ -172,7 +172,9 @@ impl AlertingRestore<'_> {
             };
             let user = self.client.get(&paths::user(username))?;
             if user["email"].is_null() {
-                say!("The channel {channel} mails {username} once that user has a mail address.");
+                say!(
+                    "The channel {channel} emails {username} once that user has an email address."
+                );
             }
             recipients.insert(username.clone());
         }

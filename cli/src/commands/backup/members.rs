@@ -192,7 +192,7 @@ impl Members {
         }
         say!(
             "To add one, run `thingstead member set USERNAME -d {domain} --role ROLE`. \
-             A restore with `--member OLD=NEW` also keeps them in mail channels."
+             A restore with `--member OLD=NEW` also keeps them in email channels."
         );
     }
 }

@@ -310,8 +310,9 @@ impl Restore<'_> {
         );
         if restored.things > 0 {
             say!(
-                "Notices are paused: a restored thing raises no alert and sends no notice until it \
-                 reports. `thingstead domain resume-notices {domain}` resumes them for all things."
+                "Notifications are paused: a restored thing raises no alert and sends no \
+                 notification until it reports. `thingstead domain resume-notices {domain}` \
+                 resumes them for all things."
             );
         }
     }

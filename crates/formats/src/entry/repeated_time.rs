@@ -12,7 +12,7 @@ pub struct RepeatedTime {
     pub(super) earlier: Timestamp,
     pub(super) later: Timestamp,
     /// The error to report if nothing shows which instant is meant.
-    pub flaw: InputError,
+    pub error: InputError,
 }
 
 impl RepeatedTime {
@@ -30,7 +30,7 @@ impl RepeatedTime {
         (earlier < later).then(|| Self {
             earlier,
             later,
-            flaw: InputError::for_field(key, error),
+            error: InputError::for_field(key, error),
         })
     }
 

@@ -42,7 +42,13 @@ pub(super) fn stream(
             InputLocation::Line(line)
         };
         let filled = reader.fill(place, &String::from_utf8_lossy(&object));
-        if visit(filled.map(|()| &reader.row).map_err(|flaw| flaw.at(place))).is_break() {
+        if visit(
+            filled
+                .map(|()| &reader.row)
+                .map_err(|error| error.at(place)),
+        )
+        .is_break()
+        {
             break;
         }
         index += 1;
@@ -156,7 +162,7 @@ impl<'a> ObjectReader<'a> {
             ));
         };
         match field_name_error(&name) {
-            Some(fault) => Err(InputError::for_field(key_field, fault)),
+            Some(problem) => Err(InputError::for_field(key_field, problem)),
             None => Ok(Some(name)),
         }
     }

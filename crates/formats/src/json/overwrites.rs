@@ -42,7 +42,7 @@ pub fn find_overwrites(parsed: &ParsedEntries, is_strict: bool) -> Vec<(usize, I
             .filter(|name| earlier.fields.contains_key(*name))
             .count()
             > 1;
-        let flaw = match (differing.iter().copied().find(is_naming), differing.first()) {
+        let error = match (differing.iter().copied().find(is_naming), differing.first()) {
             (Some(naming), _) if shares_other_fields => InputError::for_field(
                 naming,
                 format!(
@@ -59,7 +59,7 @@ pub fn find_overwrites(parsed: &ParsedEntries, is_strict: bool) -> Vec<(usize, I
             }
             _ => continue,
         };
-        refusals.push((index, flaw));
+        refusals.push((index, error));
     }
     refusals
 }

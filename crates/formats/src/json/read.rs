@@ -56,7 +56,7 @@ pub fn parse(
     for (place, raw_reading) in raw_readings {
         let entry = raw_reading
             .and_then(|raw| entry(place, raw, options))
-            .map_err(|flaw| flaw.at(place));
+            .map_err(|error| error.at(place));
         if let Ok(entry) = &entry {
             budget.spend(&entry.fields)?;
         }
@@ -80,11 +80,11 @@ fn entry(place: InputLocation, raw: &RawValue, options: &Options) -> Result<Entr
 /// Splits the body into unparsed readings. It stops one reading past the limit, so that the caller
 /// can tell that there are too many.
 fn split_values(text: &str) -> Result<RawReadings<'_>, InputError> {
-    let flaw = |error| syntax_error(text, &error);
+    let to_syntax_error = |error| syntax_error(text, &error);
     if text.trim_start().starts_with('[') {
         let mut deserializer = Deserializer::from_str(text);
-        let elements = elements(&mut deserializer).map_err(flaw)?;
-        deserializer.end().map_err(flaw)?;
+        let elements = elements(&mut deserializer).map_err(to_syntax_error)?;
+        deserializer.end().map_err(to_syntax_error)?;
         return Ok(elements
             .into_iter()
             .enumerate()
@@ -98,7 +98,7 @@ fn split_values(text: &str) -> Result<RawReadings<'_>, InputError> {
     while raw_readings.len() <= limits::MAX_READINGS
         && let Some(raw) = values.next()
     {
-        let raw = raw.map_err(flaw)?;
+        let raw = raw.map_err(to_syntax_error)?;
         let start = values.byte_offset() - raw.get().len();
         line += text[counted_up_to..start]
             .bytes()
@@ -230,11 +230,11 @@ mod tests {
 
     #[test]
     fn an_error_names_the_unfinished_line_and_not_the_next() {
-        let Err(BodyError::Malformed(flaw)) = read("{\"a\":1}\n{\"a\":\n{\"a\":3}\n{\"a\":4}")
+        let Err(BodyError::Malformed(error)) = read("{\"a\":1}\n{\"a\":\n{\"a\":3}\n{\"a\":4}")
         else {
             panic!()
         };
-        assert_eq!(flaw.location, Some(InputLocation::Line(2)));
+        assert_eq!(error.location, Some(InputLocation::Line(2)));
     }
 
     #[test]

@@ -150,8 +150,8 @@ pub fn flatten_storable(
 ) -> Result<BTreeMap<String, Value>, InputError> {
     let mut flat = BTreeMap::new();
     let mut first_refused = None;
-    flatten_into(&mut flat, raw, "", 0, &mut |flaw| {
-        first_refused.get_or_insert(flaw);
+    flatten_into(&mut flat, raw, "", 0, &mut |error| {
+        first_refused.get_or_insert(error);
         Ok(())
     })?;
     refused.extend(first_refused);
@@ -190,7 +190,7 @@ fn flatten_into(
         } else {
             match parse_value(raw, &name, depth) {
                 Ok(value) => drop(flat.insert(name, value)),
-                Err(flaw) => on_bad_value(flaw)?,
+                Err(error) => on_bad_value(error)?,
             }
         }
     }
@@ -208,7 +208,7 @@ fn brackets_in_a_long_string_do_not_count_as_nesting() {
         );
         flatten(&RawValue::from_string(text).unwrap())
             .map(drop)
-            .map_err(|flaw| flaw.detail)
+            .map_err(|error| error.detail)
     };
     assert_eq!(
         (nested(15), nested(16)),

@@ -5,7 +5,7 @@ use super::*;
 fn read_with(text: &[u8], naming: &PointMapping) -> Vec<Value> {
     let to_json = |point: Result<Point, series::InputError>| match point {
         Ok(point) => json!([point.device.name, point.fields]),
-        Err(flaw) => json!(flaw.location),
+        Err(error) => json!(error.location),
     };
     parse(text, naming, TimestampUnit::Auto)
         .unwrap()

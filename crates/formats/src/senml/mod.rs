@@ -48,7 +48,7 @@ pub fn parse(
     let mut name_bytes = 0;
     for (index, mut record) in records.into_iter().enumerate() {
         take_base_fields(&mut record, &mut base, &mut version)
-            .map_err(|flaw| BodyError::Unclear(flaw.at(InputLocation::Index(index))))?;
+            .map_err(|error| BodyError::Unclear(error.at(InputLocation::Index(index))))?;
         match (Record {
             base: &base,
             own: &record,
@@ -66,7 +66,7 @@ pub fn parse(
                 name_bytes += names.flatten().map(String::len).sum::<usize>();
                 measures.extend(resolved.into_iter().map(Ok));
             }
-            Err(flaw) => measures.push(Err(flaw.at(InputLocation::Index(index)))),
+            Err(error) => measures.push(Err(error.at(InputLocation::Index(index)))),
         }
         if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
             return Err(BodyError::TooLarge(
@@ -145,8 +145,8 @@ pub fn readings(measures: Vec<Result<Measure, InputError>>) -> Result<ParsedEntr
             ..
         } = match measure {
             Ok(measure) => measure,
-            Err(flaw) => {
-                parsed.push(Err(flaw));
+            Err(error) => {
+                parsed.push(Err(error));
                 continue;
             }
         };

@@ -30,7 +30,7 @@ pub(super) fn json_records(text: &str) -> Result<Vec<Labels>, BodyError> {
         Ok(_) => Err(BodyError::Malformed(
             InputError::new("a record is an object").at(InputLocation::Index(index)),
         )),
-        Err(flaw) => Err(BodyError::Unclear(flaw.at(InputLocation::Index(index)))),
+        Err(error) => Err(BodyError::Unclear(error.at(InputLocation::Index(index)))),
     };
     pack.into_iter().enumerate().map(record).collect()
 }

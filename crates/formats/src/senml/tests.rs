@@ -13,7 +13,7 @@ fn read(body: &[u8], is_cbor: bool, many_things: bool) -> Value {
             measure.unit,
             measure.value
         ]),
-        Err(flaw) => json!(flaw.location),
+        Err(error) => json!(error.location),
     };
     parse(body, is_cbor, many_things, now).map_or_else(
         |error| json!(error.to_string()),

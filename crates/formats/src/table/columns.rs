@@ -146,10 +146,10 @@ impl Columns {
         find_all(&self.names, "text", &options.text)?;
         find_all(&self.names, "number", &options.number)?;
         for column in &self.values {
-            if let Some(fault) = field_name_error(&self.names[*column]) {
+            if let Some(problem) = field_name_error(&self.names[*column]) {
                 let number = column + 1;
                 return Err(BodyError::unclear(format!(
-                    "column {number}: {fault}; rename it, or leave it out with `ignore`"
+                    "column {number}: {problem}; rename it, or leave it out with `ignore`"
                 )));
             }
         }

@@ -199,7 +199,7 @@ impl<'a> FluxFile<'a> {
             if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
                 return ControlFlow::Break(());
             }
-            visit(filled.map(|()| &row).map_err(|flaw| flaw.at(place)))
+            visit(filled.map(|()| &row).map_err(|error| error.at(place)))
         })?;
         if name_bytes > limits::MAX_TOTAL_NAME_BYTES {
             let detail = "with their tags, the fields' names take over 32 MiB; leave out a varying \
@@ -230,8 +230,8 @@ impl<'a> FluxFile<'a> {
         row.fields.clear();
         for (field, value) in &point.values {
             let name = self.field_name(point, field);
-            if let Some(fault) = field_name_error(&name) {
-                return Err(InputError::new(fault));
+            if let Some(problem) = field_name_error(&name) {
+                return Err(InputError::new(problem));
             }
             let id = row.names.id(&name);
             row.key = (!point.is_pivoted).then_some(id);

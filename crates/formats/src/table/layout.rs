@@ -125,12 +125,12 @@ impl Layout {
                 .cells()
                 .any(|cell| uncommented(cell) == self.names[self.time.date[0]])
         {
-            let flaw = InputError::new(
+            let error = InputError::new(
                 "this header differs from the first header; import each part of the file on \
                 its own",
             );
             return Err(BodyError::Unclear(
-                flaw.at(InputLocation::Line(record.line)),
+                error.at(InputLocation::Line(record.line)),
             ));
         }
         Ok(false)

@@ -101,7 +101,7 @@ impl Table<'_> {
                         irregular.footer.add(record.line);
                         continue;
                     }
-                    Err(cause) => Err(self.flaw(self.layout.time.date[0], &cause)),
+                    Err(cause) => Err(self.cell_error(self.layout.time.date[0], &cause)),
                 };
             if record.len() < width && filled.is_ok() {
                 irregular.short.add(record.line);
@@ -110,7 +110,7 @@ impl Table<'_> {
                 Ok(()) if !self.times_of_day.is_empty() => {
                     self.read_day(&mut row, &record, time, &mut state, &mut *visit)
                 }
-                filled => visit(filled.map(|()| &row).map_err(|flaw| flaw.at(row.place))),
+                filled => visit(filled.map(|()| &row).map_err(|error| error.at(row.place))),
             };
             if flow.is_break() {
                 break;
@@ -198,7 +198,7 @@ impl Table<'_> {
                     row.fields.clear();
                     row.missing = 0;
                 }
-                Err(cause) => visit(Err(self.flaw(field.column, &cause).at(row.place)))?,
+                Err(cause) => visit(Err(self.cell_error(field.column, &cause).at(row.place)))?,
             }
         }
         if row.missing > 0 || !row.fields.is_empty() {
@@ -208,7 +208,7 @@ impl Table<'_> {
         }
     }
 
-    fn flaw(&self, column: usize, cause: &str) -> InputError {
+    fn cell_error(&self, column: usize, cause: &str) -> InputError {
         InputError::for_field(
             &self.columns.names[column],
             format!("column {}: {cause}", column + 1),
@@ -233,15 +233,15 @@ impl Table<'_> {
             if let Some(column) = column
                 && id.is_none()
             {
-                return Err(self.flaw(column, "the name is missing"));
+                return Err(self.cell_error(column, "the name is missing"));
             }
         }
-        if let Some((column, fault)) = self
+        if let Some((column, problem)) = self
             .columns
             .key
             .zip(row.key.and_then(|key| field_name_error(&row.names[key])))
         {
-            return Err(self.flaw(column, &fault));
+            return Err(self.cell_error(column, &problem));
         }
         Ok(())
     }
@@ -260,7 +260,7 @@ impl Table<'_> {
             let is_text = self.is_text[group * self.columns.values.len() + field.slot];
             if let Some(value) = self
                 .value(text, is_text, field.decimal)
-                .map_err(|cause| self.flaw(field.column, &cause))?
+                .map_err(|cause| self.cell_error(field.column, &cause))?
             {
                 row.fields.push((row.key.unwrap_or(field.name), value));
                 row.missing -= usize::from(field.is_named);

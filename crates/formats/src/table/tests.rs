@@ -30,7 +30,7 @@ fn read_with(bytes: impl AsRef<[u8]>, options: &FileOptions) -> Vec<String> {
     let read = ReadingsFile::open(&bytes, options).and_then(|readings| {
         readings.read(&mut |row| {
             lines.push(row.map_or_else(
-                |flaw| flaw.to_string(),
+                |error| error.to_string(),
                 |row| {
                     let entry = row.to_entry();
                     let thing = row.thing.map_or("", |thing| &row.names[thing]);

@@ -66,8 +66,7 @@ impl AggregateWarnings {
         if !self.non_numeric_fields.is_empty() {
             let fields = warnings::abbreviated_list(self.non_numeric_fields);
             messages.push(format!(
-                "only `count`, `first` and `last` use text and lists, and other functions skip such values; \
-                 there are some in {fields}"
+                "text and lists count only for count, first and last; there are some in {fields}"
             ));
         }
         messages.extend(self.intervals.messages());

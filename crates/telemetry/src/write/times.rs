@@ -58,7 +58,7 @@ fn refuse_unclear_times(
             .ok()
             .and_then(|thing| unknown_keys.get(thing));
         match (&entry.time_hint, unknown_key) {
-            (TimeHint::Repeated(time), _) if thing.is_ok() => *thing = Err(time.flaw.clone()),
+            (TimeHint::Repeated(time), _) if thing.is_ok() => *thing = Err(time.error.clone()),
             (TimeHint::MaybeInFields, Some(key)) => {
                 let detail = format!(
                     "these readings have no time, and {} seems to hold it; name that key with `time_field`, \

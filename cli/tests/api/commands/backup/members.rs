@@ -140,7 +140,7 @@ async fn recipients_stay_where_the_backup_could_not_read_their_addresses() {
     old.back_up_to(&new, "b").await;
     new.ok(
         "restore b",
-        &["mails ada once that user has a mail address"],
+        &["emails ada once that user has an email address"],
     )
     .await;
     new.get("/v1/domains/acme/channels/mail")

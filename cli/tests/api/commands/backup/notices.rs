@@ -37,7 +37,7 @@ async fn restored_copy(mut rule: Value) -> (Shell, Receiver) {
     new.ok(
         "restore b",
         &[
-            "Notices are paused",
+            "Notifications are paused",
             "thingstead domain resume-notices acme",
         ],
     )
