@@ -53,7 +53,7 @@ def check_first_thing(page: Page) -> None:
     report_ok("a domain and a thing are created, and a reading posted with the shown line is charted")
 
 
-def check_upload_and_download(page: Page) -> None:
+def check_upload_and_download(session: BrowserSession, page: Page) -> None:
     # With over 10,000 rows, the upload and the download each take several requests.
     # Only the last row has a note, and a spike follows a gap of one day.
     start = 1_743_465_600
@@ -80,8 +80,9 @@ def check_upload_and_download(page: Page) -> None:
 
     button(page, "Upload CSV").click()
     from_excel = "Zeit;Küche\n13.04.2025 00:00;7,5\n".encode("windows-1252")
-    page.get_by_label("File").set_input_files({"name": "c.csv", "mimeType": "text/csv", "buffer": from_excel})
-    expect(page.get_by_role("dialog")).to_contain_text("not valid UTF-8")
+    with session.expect_refusal(400):
+        page.get_by_label("File").set_input_files({"name": "c.csv", "mimeType": "text/csv", "buffer": from_excel})
+        expect(page.get_by_role("dialog")).to_contain_text("not valid UTF-8")
     page.get_by_label("Encoding").select_option("windows-1252")
     expect(page.get_by_role("dialog")).to_contain_text("Küche")
     button(page, "Cancel").click()
@@ -180,7 +181,7 @@ def check_admin_pages(page: Page, api: Server) -> None:
     navigate(page, "API reference")
     page.get_by_label("Search operations").fill("rules/{name}")
     page.locator("summary", has_text="PUT").press("Enter")
-    expect(page.get_by_text("How long it must hold before it fires.").first).to_be_visible()
+    expect(page.get_by_text("How long the condition must hold before the alert fires").first).to_be_visible()
     report_ok("every page of an operator opens")
 
 
@@ -295,7 +296,7 @@ def main() -> None:
     with serve() as api, browser_session(api) as session:
         page = session.open(sign_in_link(api))
         check_first_thing(page)
-        check_upload_and_download(page)
+        check_upload_and_download(session, page)
         check_charts(page, api)
         check_live_updates(page, api)
         check_admin_pages(page, api)
