@@ -119,7 +119,7 @@ def check_routes(flags: list[str], env: dict[str, str]) -> None:
 
         # A function that lacks the path would answer `no_route`, and so would the default route.
         for pattern in api.get("/openapi.json")["paths"]:
-            reply = request(port, "GET", re.sub(r"\{\w+}", "x", pattern.replace("{file}", "ui.js")))
+            reply = request(port, "GET", re.sub(r"\{\w+}", "x", pattern.replace("{file}", "main.js")))
             is_routed = reply.status in (200, 204, 401, 405) or reply.body == b"0"
             expect(is_routed, True, f"sam local start-api routes {pattern}")
         expect(request(port, "GET", "/v1/nothing").json, {"code": "no_route"}, "sam local start-api: the default route")
