@@ -1,7 +1,9 @@
 //! Reads one thing's readings in a range, from day blocks where they exist and from rows elsewhere.
+//! The values are corrected, unless the scan's [`FieldFilter`] is raw.
 
 use std::{collections::VecDeque, ops};
 
+use fields::Corrector;
 use futures_util::future::try_join_all;
 use jiff::SignedDuration;
 use series::{Day, Range, Reading, block, frame::Frame};
@@ -24,14 +26,15 @@ enum Segment<'a> {
     /// Rows, and their next page if it was prefetched.
     Rows(RowReader<'a>, Option<Vec<Row>>),
     Block(Day, Vec<u8>),
-    /// A decoded block, and its rows that have not been returned yet.
+    /// A frame, and its rows that have not been returned yet.
     Decoded(Frame, ops::Range<usize>),
 }
 
 /// The readings that one step of the scan returns.
 enum Chunk {
     Rows(Vec<Reading>),
-    Block(Frame, ops::Range<usize>),
+    /// A block or corrected rows, and the rows of it that are in the range.
+    Frame(Frame, ops::Range<usize>),
 }
 
 /// A scan of one thing's readings in time order. It holds at most one page of blocks and a few
@@ -48,6 +51,9 @@ pub struct ReadingScan<'a> {
     /// How many blocks to ask for next. It starts small, because a reply may need only one.
     blocks_per_read: usize,
     row_warnings: RowWarnings,
+    /// Set before the first read, if any selected value differs from the stored value.
+    corrector: Option<Corrector<'a>>,
+    has_started: bool,
 }
 
 impl<'a> ReadingScan<'a> {
@@ -66,6 +72,8 @@ impl<'a> ReadingScan<'a> {
             unplanned: range,
             blocks_per_read: 1,
             row_warnings: RowWarnings::default(),
+            corrector: None,
+            has_started: false,
         }
     }
 
@@ -86,7 +94,7 @@ impl<'a> ReadingScan<'a> {
             .next_chunk(want)
             .await?
             .map(|next_chunk| match next_chunk {
-                Chunk::Block(frame, rows) => (frame, rows),
+                Chunk::Frame(frame, rows) => (frame, rows),
                 Chunk::Rows(mut readings) => {
                     if self.order == Order::Desc {
                         readings.reverse();
@@ -103,7 +111,7 @@ impl<'a> ReadingScan<'a> {
         let (frame, rows) = match self.next_chunk(want).await? {
             None => return Ok(None),
             Some(Chunk::Rows(readings)) => return Ok(Some(readings)),
-            Some(Chunk::Block(frame, rows)) => (frame, rows),
+            Some(Chunk::Frame(frame, rows)) => (frame, rows),
         };
         let count = rows.len().min(want + 1);
         let (readings, rest) = match self.order {
@@ -142,6 +150,10 @@ impl<'a> ReadingScan<'a> {
     }
 
     async fn next_chunk(&mut self, want: usize) -> Result<Option<Chunk>> {
+        if !self.has_started && !self.is_done() {
+            self.corrector = self.fields.corrector(self.thing_readings).await?;
+            self.has_started = true;
+        }
         loop {
             if want >= ROWS_PER_PAGE {
                 self.read_ahead().await?;
@@ -149,7 +161,7 @@ impl<'a> ReadingScan<'a> {
             match self.planned.pop_front() {
                 None if self.unplanned.is_empty() => return Ok(None),
                 None => self.plan().await?,
-                Some(Segment::Decoded(frame, rows)) => return Ok(Some(Chunk::Block(frame, rows))),
+                Some(Segment::Decoded(frame, rows)) => return Ok(Some(Chunk::Frame(frame, rows))),
                 Some(Segment::Block(day, bytes)) => {
                     let decoded = self.decode_block(day, &bytes);
                     self.planned.push_front(decoded);
@@ -164,21 +176,47 @@ impl<'a> ReadingScan<'a> {
                     if !rows.is_done() {
                         self.planned.push_front(Segment::Rows(rows, None));
                     }
-                    let mut readings: Vec<_> =
-                        page.into_iter().flatten().map(|row| row.reading).collect();
-                    for reading in &mut readings {
-                        reading.fields.retain(|name, _| self.fields.matches(name));
-                    }
-                    return Ok(Some(Chunk::Rows(readings)));
+                    return Ok(Some(self.chunk_of_rows(page.unwrap_or_default())));
                 }
             }
         }
     }
 
+    /// Whether the field is selected, or a selected field is computed from it.
+    fn needs(&self, field: &str) -> bool {
+        let is_input = |corrector: &Corrector<'_>| corrector.is_input(field);
+        self.fields.matches(field) || self.corrector.as_ref().is_some_and(is_input)
+    }
+
+    fn correct(&self, frame: &mut Frame) {
+        if let Some(corrector) = &self.corrector {
+            corrector.correct_frame(frame);
+            frame.columns.retain(|name, _| self.fields.matches(name));
+        }
+    }
+
+    fn chunk_of_rows(&self, page: Vec<Row>) -> Chunk {
+        let mut readings = Vec::from_iter(page.into_iter().map(|row| row.reading));
+        for reading in &mut readings {
+            reading.fields.retain(|name, _| self.needs(name));
+        }
+        if self.corrector.is_none() {
+            return Chunk::Rows(readings);
+        }
+        if self.order == Order::Desc {
+            readings.reverse();
+        }
+        let rows = 0..readings.len();
+        let mut frame = Frame::from_iter(readings);
+        self.correct(&mut frame);
+        Chunk::Frame(frame, rows)
+    }
+
     /// Falls back to the day's rows if the block cannot be decoded.
     fn decode_block(&self, day: Day, bytes: &[u8]) -> Segment<'a> {
-        match block::decode(bytes, day, |name| self.fields.matches(name)) {
-            Some(frame) => {
+        match block::decode(bytes, day, |name| self.needs(name)) {
+            Some(mut frame) => {
+                self.correct(&mut frame);
                 let rows = frame.rows_in(self.range);
                 Segment::Decoded(frame, rows)
             }

@@ -57,6 +57,7 @@ async fn select_from_list(
         .collect();
     access.store().raise_limits_for_things(things.len());
     ThingReadings::load_sources(&things).await?;
+    ThingReadings::load_field_models(&things).await?;
     Ok(SelectedThings {
         things,
         next: page.next,
@@ -99,6 +100,7 @@ async fn select_by_name(
         }
     }
     ThingReadings::load_sources(&selected.things).await?;
+    ThingReadings::load_field_models(&selected.things).await?;
     Ok(selected)
 }
 

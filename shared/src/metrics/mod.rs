@@ -6,6 +6,7 @@
 //! Bookkeeping attributes of a row: `$skew` in [`skew`], `$merging` in [`merge`], and the TTL `$expires` and the time
 //! index's `$slot` in [`store::schema`].
 
+mod field_model;
 mod fields;
 mod find;
 mod key;
@@ -19,6 +20,7 @@ pub mod time_index;
 mod write;
 
 pub use self::{
+    field_model::ProfileSource,
     fields::to_fields,
     find::{
         find_domain_and_thing, find_live_domain_and_thing, live_thing_access, load_things,

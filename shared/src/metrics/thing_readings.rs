@@ -2,11 +2,12 @@
 
 use std::sync::OnceLock;
 
+use fields::FieldModel;
 use jiff::Timestamp;
 use series::Range;
 use store::{Result, Store, Stored};
 
-use super::{PartitionKey, layout::RowSources};
+use super::{PartitionKey, ProfileSource, layout::RowSources};
 use crate::{
     models::{Domain, Thing, marks::HAS_LAYOUT},
     retention::EffectiveRetention,
@@ -24,6 +25,9 @@ pub struct ThingReadings {
     pub(super) is_strict: bool,
     /// Read when it is first needed.
     pub(super) sources: OnceLock<RowSources>,
+    profiles: ProfileSource,
+    /// Built when it is first needed.
+    field_model: OnceLock<FieldModel>,
 }
 
 impl ThingReadings {
@@ -36,6 +40,8 @@ impl ThingReadings {
             thing,
             is_strict: false,
             sources: OnceLock::new(),
+            profiles: ProfileSource::new(Domain::records(store, domain), domain),
+            field_model: OnceLock::new(),
         }
     }
 
@@ -96,6 +102,28 @@ impl ThingReadings {
 
     pub fn is_budget_spent(&self) -> bool {
         self.store.is_budget_spent()
+    }
+
+    /// The thing's effective field settings and corrections. [`Self::rows`] does not apply them.
+    pub async fn field_model(&self) -> Result<&FieldModel> {
+        if let Some(model) = self.field_model.get() {
+            return Ok(model);
+        }
+        let model = self.profiles.field_model(self.thing()).await?;
+        Ok(self.field_model.get_or_init(|| model))
+    }
+
+    /// Builds the field models of many things of one domain, which reads its profiles only once.
+    pub async fn load_field_models(all: &[Self]) -> Result<()> {
+        let Some(first) = all.first() else {
+            return Ok(());
+        };
+        let profiles = first.profiles.load().await?;
+        for readings in all {
+            let build = || readings.thing().field_model(&profiles);
+            readings.field_model.get_or_init(build);
+        }
+        Ok(())
     }
 
     /// A thing that the API created has [`HAS_LAYOUT`] if it has a layout. For a script's item, only a read can tell.

@@ -12,6 +12,8 @@ pub const ENABLED: &str = "$enabled";
 pub const LABELLED: &str = "$labelled";
 /// On a domain that has rules: a value that changes with each change to them. Without it, a write looks up no rules.
 pub const RULES_VERSION: &str = "$rules";
+/// On a domain that has profiles: a value that changes with each change to them. Without it, a query looks up none.
+pub const PROFILES_VERSION: &str = "$profiles";
 /// On a domain, until its restore has finished: the source that the restore was started with, as JSON.
 pub const RESTORING: &str = "$restoring";
 /// On a restored domain, until an admin resumes its notifications.
@@ -26,11 +28,21 @@ pub fn may_have_rules(domain: &Stored<Domain>) -> bool {
     rules_version(domain).is_some()
 }
 
-/// A value that changes whenever the domain's rules do. A domain without an id is written by a script, whose `put_item`
-/// drops [`RULES_VERSION`], so such a domain always counts as having rules.
+/// A value that changes whenever the domain's rules do. `None` if it has no rules.
 pub fn rules_version(domain: &Stored<Domain>) -> Option<&str> {
+    records_version(domain, RULES_VERSION)
+}
+
+/// A value that changes whenever the domain's profiles do. `None` if it has no profiles.
+pub fn profiles_version(domain: &Stored<Domain>) -> Option<&str> {
+    records_version(domain, PROFILES_VERSION)
+}
+
+/// A domain without an id is written by a script, whose `put_item` drops the mark. Such a domain therefore always counts
+/// as having the records.
+fn records_version<'a>(domain: &'a Stored<Domain>, mark: &str) -> Option<&'a str> {
     let version = || get_text(&domain.item, VERSION).unwrap_or_default();
-    get_text(&domain.item, RULES_VERSION).or_else(|| domain.id().is_empty().then(version))
+    get_text(&domain.item, mark).or_else(|| domain.id().is_empty().then(version))
 }
 
 /// Whether a restore has created the domain and has not finished.

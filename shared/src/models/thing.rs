@@ -12,6 +12,7 @@
 
 use std::collections::BTreeMap;
 
+use fields::{Correction, FieldModel, FieldSettings, Profile, ThingSettings};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use series::{InputError, quote};
@@ -46,6 +47,15 @@ pub struct Thing {
     /// The unit of each field, by the field's name.
     #[serde(default)]
     pub units: BTreeMap<String, String>,
+    /// How each field is shown, computed and aggregated, by the field's name. These settings win over those of profiles.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub fields: BTreeMap<String, FieldSettings>,
+    /// Calibrations and meter replacements. They apply when readings are read, and change no stored reading.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub corrections: Vec<Correction>,
+    /// Further device ids that write to this thing. Each is unique in the domain, and is no thing's name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<Name>,
     #[serde(default, deserialize_with = "location_from_object")]
     pub location: Option<Location>,
     /// How long the thing's readings are kept, such as `90d` or `forever`. The default is the domain's `retention`.
@@ -81,6 +91,9 @@ impl Thing {
             labels: BTreeMap::new(),
             attributes: Attributes::new(),
             units: BTreeMap::new(),
+            fields: BTreeMap::new(),
+            corrections: Vec::new(),
+            aliases: Vec::new(),
             location: None,
             retention: None,
             confirm_retention: false,
@@ -88,6 +101,18 @@ impl Thing {
             influx_policies: Vec::new(),
             extra: Extra::new(),
         }
+    }
+
+    /// The thing's effective settings. `profiles` are all the domain's profiles, in order of name.
+    pub fn field_model(&self, profiles: &[Profile]) -> FieldModel {
+        let own = ThingSettings {
+            labels: &self.labels,
+            attributes: &self.attributes,
+            units: &self.units,
+            fields: &self.fields,
+            corrections: &self.corrections,
+        };
+        FieldModel::new(own, profiles)
     }
 
     /// Adds as a label the tag by which a sender identifies this thing. Returns whether the thing has that label
@@ -146,7 +171,8 @@ impl Entity for Thing {
             let detail = "`lat` is from -90 to 90, and `lon` from -180 to 180";
             return Err(InputError::for_field("location", detail));
         }
-        Ok(())
+        fields::check_settings(&self.fields)?;
+        fields::check_corrections(&self.corrections)
     }
 }
 

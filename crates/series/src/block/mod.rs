@@ -67,5 +67,6 @@ pub fn decode(bytes: &[u8], day: Day, is_wanted: impl Fn(&str) -> bool) -> Optio
         columns: columns
             .map(|column| decode_column(column, block.rows))
             .collect::<Option<_>>()?,
+        ..Frame::default()
     })
 }

@@ -95,7 +95,7 @@ pub async fn refresh_checkpoint(
         return Ok(false);
     }
     apply_changes(thing_readings, &mut checkpoint, changes).await?;
-    let all_fields = FieldFilter::default();
+    let all_fields = FieldFilter::all_stored();
     let mut scan = ReadingScan::new(
         thing_readings,
         Range {

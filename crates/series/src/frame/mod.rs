@@ -1,6 +1,8 @@
 //! Readings in columnar form. Rows and blocks are both converted to frames, so that one code path
 //! computes all aggregates.
 
+mod edit;
+
 use std::{collections::BTreeMap, ops};
 
 use crate::{Fields, Number, Range, Reading, Value, time::from_nanos};
@@ -11,17 +13,19 @@ pub struct Frame {
     /// The time of each row, in nanoseconds since 1970.
     pub times: Vec<i128>,
     pub columns: BTreeMap<String, Column>,
+    /// The calibrated columns, as they were before.
+    pub(crate) uncalibrated: BTreeMap<String, Column>,
 }
 
 /// The values of one field in a [`Frame`].
-#[derive(Debug)]
+#[derive(Debug, Clone, Default)]
 pub struct Column {
     /// The indexes of the rows that have a value. `None` means the first rows, without a gap.
     pub(crate) rows: Option<Vec<u32>>,
     pub(crate) values: Values,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum Values {
     /// Used while every value converts to a double without loss.
     Doubles(Vec<f64>),
@@ -37,7 +41,20 @@ pub struct Cells<'a> {
     indexes: ops::Range<usize>,
 }
 
+impl Default for Values {
+    fn default() -> Self {
+        Self::Doubles(Vec::new())
+    }
+}
+
 impl Values {
+    fn get(&self, index: usize) -> Value {
+        match self {
+            Self::Doubles(doubles) => doubles[index].into(),
+            Self::Mixed(values) => values[index].clone(),
+        }
+    }
+
     pub(crate) fn len(&self) -> usize {
         match self {
             Self::Doubles(doubles) => doubles.len(),
@@ -64,24 +81,42 @@ impl Values {
     }
 }
 
+impl Column {
+    /// Appends the value of a row, which must be later than every row that has a value.
+    fn push(&mut self, row: u32, value: Value) {
+        let count = self.values.len() as u32;
+        if count != row {
+            self.rows
+                .get_or_insert_with(|| (0..count).collect())
+                .push(row);
+        }
+        self.values.push(value);
+    }
+
+    /// The row of the value at `index`.
+    fn row(&self, index: usize) -> usize {
+        self.rows
+            .as_ref()
+            .map_or(index, |rows| rows[index] as usize)
+    }
+
+    /// The indexes of the values that lie in `rows`.
+    fn indexes(&self, rows: ops::Range<usize>) -> ops::Range<usize> {
+        let first_index_from = |row: usize| match &self.rows {
+            Some(rows) => rows.partition_point(|other| (*other as usize) < row),
+            None => row.min(self.values.len()),
+        };
+        first_index_from(rows.start)..first_index_from(rows.end)
+    }
+}
+
 impl Frame {
     /// Appends a reading, which must be later than every reading in the frame.
     pub fn push(&mut self, reading: Reading) {
         let row = self.times.len() as u32;
         self.times.push(reading.at.as_nanosecond());
         for (name, value) in reading.fields {
-            let column = self.columns.entry(name).or_insert_with(|| Column {
-                rows: None,
-                values: Values::Doubles(Vec::new()),
-            });
-            let count = column.values.len() as u32;
-            if count != row {
-                column
-                    .rows
-                    .get_or_insert_with(|| (0..count).collect())
-                    .push(row);
-            }
-            column.values.push(value);
+            self.columns.entry(name).or_default().push(row, value);
         }
     }
 
@@ -94,20 +129,17 @@ impl Frame {
 
     /// The name and the values of each field that has a value in `rows`.
     pub fn cells(&self, rows: ops::Range<usize>) -> impl Iterator<Item = (&String, Cells<'_>)> {
-        self.columns.iter().filter_map(move |(name, column)| {
-            let value_index = |row: usize| match &column.rows {
-                Some(rows) => rows.partition_point(|other| (*other as usize) < row),
-                None => row.min(column.values.len()),
-            };
-            let indexes = value_index(rows.start)..value_index(rows.end);
-            (!indexes.is_empty()).then_some((
-                name,
-                Cells {
-                    times: &self.times,
-                    column,
-                    indexes,
-                },
-            ))
+        self.columns
+            .iter()
+            .filter_map(move |(name, column)| Some((name, self.cells_of(column, rows.clone())?)))
+    }
+
+    fn cells_of<'a>(&'a self, column: &'a Column, rows: ops::Range<usize>) -> Option<Cells<'a>> {
+        let indexes = column.indexes(rows);
+        (!indexes.is_empty()).then_some(Cells {
+            times: &self.times,
+            column,
+            indexes,
         })
     }
 
@@ -120,7 +152,7 @@ impl Frame {
         let mut readings: Vec<_> = self.times[rows.clone()].iter().map(empty_reading).collect();
         for (name, cells) in self.cells(rows.clone()) {
             for index in cells.indexes.clone() {
-                readings[cells.row(index) - rows.start]
+                readings[cells.column.row(index) - rows.start]
                     .fields
                     .insert(name.clone(), cells.get(index).1);
             }
@@ -138,19 +170,11 @@ impl FromIterator<Reading> for Frame {
 }
 
 impl<'a> Cells<'a> {
-    fn row(&self, index: usize) -> usize {
-        self.column
-            .rows
-            .as_ref()
-            .map_or(index, |rows| rows[index] as usize)
-    }
-
     fn get(&self, index: usize) -> (i128, Value) {
-        let value = match &self.column.values {
-            Values::Doubles(doubles) => doubles[index].into(),
-            Values::Mixed(values) => values[index].clone(),
-        };
-        (self.times[self.row(index)], value)
+        (
+            self.times[self.column.row(index)],
+            self.column.values.get(index),
+        )
     }
 
     /// Each value with its time.
