@@ -53,6 +53,63 @@ interface Thing {
   attributes: JsonObject;
   retention: string | null;
   disabled: boolean;
+  fields?: Record<string, FieldSettings>;
+  corrections?: Correction[];
+  aliases?: string[];
+}
+
+/** A field's settings. Things and profiles keep `unit` apart, in their `units`. */
+interface FieldSettings {
+  unit?: string;
+  name?: string;
+  decimals?: number;
+  order?: number;
+  hidden?: boolean;
+  counter?: string;
+  max_rate?: number;
+  interpolation?: string;
+  hold?: string;
+  expression?: string;
+}
+
+/** A thing's effective settings, with those of its profiles merged in. */
+interface ThingFields {
+  thing: string;
+  name: string | null;
+  fields: Record<string, FieldSettings>;
+  warnings?: string[];
+}
+
+/** Units and field settings for every thing that has the labels. */
+interface FieldProfile {
+  name: string;
+  labels: StringMap;
+  units: StringMap;
+  fields: Record<string, FieldSettings>;
+  warnings?: string[];
+}
+
+/** A calibration, which has `from`, or a meter replacement, which has `at`. */
+interface Correction {
+  field: string;
+  from?: string;
+  scale?: number;
+  offset?: number;
+  at?: string;
+  old?: number;
+  new?: number;
+  note?: string;
+}
+
+/** The job that absorbs, renames or moves a thing. */
+interface Transfer {
+  kind: "absorb" | "rename" | "move";
+  state: "running" | "done" | "failed";
+  source: { domain: string; thing: string };
+  target: { domain: string; thing: string };
+  copied: number;
+  detail?: string | null;
+  revoked_keys: { id: string; name: string | null }[];
 }
 
 /** The most recent value of each of a thing's fields. */

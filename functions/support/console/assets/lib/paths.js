@@ -46,7 +46,17 @@ export function userPaths(username) {
 export function thingPaths(things, thing) {
   // The name may come from the URL, so it is escaped. A colon is valid in a name and in a path.
   const self = itemPath(things, encodeURIComponent(thing).replaceAll("%3A", ":"));
-  return { self, keys: `${self}/keys`, state: `${self}/state`, ...metricsPaths(self) };
+  return {
+    self,
+    absorb: `${self}/absorb`,
+    fields: `${self}/fields`,
+    keys: `${self}/keys`,
+    move: `${self}/move`,
+    rename: `${self}/rename`,
+    state: `${self}/state`,
+    transfer: `${self}/transfer`,
+    ...metricsPaths(self),
+  };
 }
 
 /** @param {string} domain */
@@ -63,9 +73,11 @@ export function domainPaths(domain) {
     keys,
     things,
     audit: `${self}/audit`,
+    fields: `${self}/fields`,
     invitations: `${self}/invitations`,
     memberships: `${self}/memberships`,
     pausedNotices: `${self}/notices/paused`,
+    profiles: `${self}/profiles`,
     resumeNotices: `${self}/notices/resume`,
     rules: `${self}/rules`,
     ...metricsPaths(self),
