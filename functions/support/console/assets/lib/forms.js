@@ -2,17 +2,27 @@
 
 import { h, setChildren } from "./dom.js";
 import { parseJson } from "./json.js";
+import { formatNumberInput, notANumber, toJsonNumber } from "./numbers.js";
 import { errorMessage, notice } from "./ui.js";
 
 /** The attributes of an input for the ID of a domain, a thing, a rule or a channel. */
 export const NAME_PROPS = {
   required: true,
   pattern: "[A-Za-z0-9][A-Za-z0-9._:\\-]{0,127}",
+  title:
+    "Use up to 128 letters from A to Z, digits, dots, dashes, colons and underscores, with no " +
+    "spaces. Start with a letter or a digit.",
   autocapitalize: "off",
 };
 export const NAME_HINT =
   "Letters, digits, dots, dashes, colons and underscores. You cannot change it later.";
-export const USERNAME_PROPS = { ...NAME_PROPS, pattern: "[A-Za-z0-9][A-Za-z0-9._:@+\\-]{0,127}" };
+export const USERNAME_PROPS = {
+  ...NAME_PROPS,
+  pattern: "[A-Za-z0-9][A-Za-z0-9._:@+\\-]{0,127}",
+  title:
+    "A username has up to 128 letters from A to Z, digits and the characters . - _ : @ +, with " +
+    "no spaces, such as pat.jones. It starts with a letter or a digit.",
+};
 export const NEW_PASSWORD_PROPS = {
   type: "password",
   required: true,
@@ -38,12 +48,55 @@ export function field(label, control, hint) {
 }
 
 /**
+ * An input. If its text does not match `props.pattern`, the browser refuses it with `props.title`.
  * @param {string} name
  * @param {string | number | null} [value]
  * @param {import("./dom.js").Props} props
  */
-export const input = (name, value, props = {}) =>
-  h("input", { name, value, autocomplete: "off", ...props });
+export function input(name, value, props = {}) {
+  const element = h("input", { name, value, autocomplete: "off", ...props });
+  if (props.pattern) {
+    element.addEventListener("input", () => {
+      element.setCustomValidity(element.validity.patternMismatch ? element.title : "");
+    });
+  }
+  return element;
+}
+
+/**
+ * An input whose text `parseNumber` reads. It is a text input, because a browser's number input
+ * takes a thousands separator for a decimal mark in some locales.
+ * @param {string} name
+ * @param {number | null} [value]
+ * @param {import("./dom.js").Props} props
+ */
+export const numberInput = (name, value, props = {}) =>
+  input(name, formatNumberInput(value), props);
+
+/**
+ * Reads a number as the console prints it. Empty text gives null, and other text throws an error.
+ * @param {string | undefined} text
+ * @param {string} label The input's label, for the error.
+ */
+export function parseNumber(text, label) {
+  if (!text?.trim()) return null;
+  const json = toJsonNumber(text);
+  if (json === null) throw notANumber(text, label);
+  return Number(json);
+}
+
+/**
+ * Like `parseNumber`, for a whole number within bounds.
+ * @param {string | undefined} text
+ * @param {string} label
+ * @param {number} min
+ */
+export function parseInteger(text, label, min, max = Number.MAX_SAFE_INTEGER) {
+  const value = parseNumber(text, label);
+  if (value === null || (Number.isInteger(value) && value >= min && value <= max)) return value;
+  const upperBound = max < Number.MAX_SAFE_INTEGER ? `to ${max.toLocaleString()}` : "upwards";
+  throw new Error(`${label}: enter a whole number from ${min.toLocaleString()} ${upperBound}.`);
+}
 
 /**
  * @param {string} label

@@ -17,6 +17,7 @@ import {
   textarea,
 } from "../lib/forms.js";
 import { parseJson } from "../lib/json.js";
+import { formatNumberInput, notANumber, toJsonNumber } from "../lib/numbers.js";
 import { itemPath } from "../lib/paths.js";
 import { table } from "../lib/tables.js";
 import { badge, button, emptyState, errorToast, labelBadges, page } from "../lib/ui.js";
@@ -32,6 +33,9 @@ const CONDITION_OPTIONS = [
   ["silent_for", "is silent for"],
 ];
 const CHANNEL_PREFIX = "channel ";
+/** Digits with separators. Text with a leading zero, such as `007`, is a code and no number. */
+const NUMBER_LIKE = /^\s*[-+\u2212]?(?!0\d)\p{Nd}[\p{Nd}\s.,'\u2019\u066b\u066c]*(e[-+]?\d+)?$/iu;
+const JSON_BOOLEAN_OR_STRING = /^\s*(true|false|".*")\s*$/;
 const MAX_THINGS_NAMED = 5;
 const MAX_WARNINGS_SHOWN = 3;
 
@@ -40,16 +44,40 @@ const conditionOf = (rule) =>
   CONDITION_OPTIONS.find(([name]) => rule[name] !== undefined)?.[0] ?? "above";
 
 /**
- * Parses a limit as JSON if possible, and keeps it as a string otherwise. So `8` is a number, while
- * `"8"` and `open` are strings. Empty text gives null.
+ * Reads a limit that must be a number, with all its digits. Empty text gives null.
+ * @param {string} text
+ * @param {string} label
+ */
+function parseThreshold(text, label) {
+  if (!text.trim()) return null;
+  const json = toJsonNumber(text);
+  if (json === null) throw notANumber(text, label);
+  return parseJson(json);
+}
+
+/**
+ * Reads the value of `equals`. So `8` is a number and `true` a boolean, while `"8"`, `007` and
+ * `open` are strings. A number in another locale's notation is refused, as it would never match.
  * @param {string} text
  */
-function parseLimit(text) {
+function parseEquals(text) {
+  if (NUMBER_LIKE.test(text)) {
+    const json = toJsonNumber(text);
+    if (json !== null) return parseJson(json);
+    throw new Error(`${notANumber(text, "Limit").message} To match text, put it in double quotes.`);
+  }
+  if (!JSON_BOOLEAN_OR_STRING.test(text)) return text;
   try {
     return parseJson(text);
   } catch {
-    return text || null;
+    return text;
   }
+}
+
+/** @param {StringMap} values */
+function parseLimit({ kind, limit }) {
+  if (kind === "silent_for") return limit.trim();
+  return kind === "equals" ? parseEquals(limit) : parseThreshold(limit, "Limit");
 }
 
 /**
@@ -57,8 +85,9 @@ function parseLimit(text) {
  * @param {unknown} value
  */
 function formatLimit(value) {
-  if (typeof value === "string" && parseLimit(value) === value) return value;
-  return JSON.stringify(value) ?? "";
+  if (typeof value !== "string") return formatNumberInput(value);
+  const needsQuotes = !value || NUMBER_LIKE.test(value) || JSON_BOOLEAN_OR_STRING.test(value);
+  return needsQuotes ? JSON.stringify(value) : value;
 }
 
 /**
@@ -144,8 +173,8 @@ function readRuleFields(values, original) {
     for: values.for || null,
     clear_for: values.clear_for || null,
     repeat_every: values.repeat_every || null,
-    [values.kind]: parseLimit(values.limit),
-    clear_at: parseLimit(values.clear_at ?? ""),
+    [values.kind]: parseLimit(values),
+    clear_at: parseThreshold(values.clear_at ?? "", "Clears at"),
     labels: parsePairs(values.labels, original.labels),
     things: splitWords(values.things),
     channels:

@@ -3,7 +3,15 @@
 import { getJson, sendJson } from "../lib/api.js";
 import { openConfirmDialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { checkbox, field, form, input, timeZoneField } from "../lib/forms.js";
+import {
+  checkbox,
+  field,
+  form,
+  input,
+  numberInput,
+  parseInteger,
+  timeZoneField,
+} from "../lib/forms.js";
 import { mergePatch } from "../lib/json.js";
 import { button, card, page, toast } from "../lib/ui.js";
 import { saveWithRetentionCheck } from "./retention.js";
@@ -36,12 +44,9 @@ function adminFields(domain) {
  * @param {Domain} domain
  */
 function operatorFields(domain) {
-  const number = { type: "number", required: true };
-  const requests = input("max_per_minute", domain.max_per_minute, { ...number, min: 1 });
-  const units = input("max_units_per_minute", domain.max_units_per_minute, {
-    ...number,
-    min: 1000,
-  });
+  const props = { required: true, inputmode: "numeric" };
+  const requests = numberInput("max_per_minute", domain.max_per_minute, props);
+  const units = numberInput("max_units_per_minute", domain.max_units_per_minute, props);
   return [
     field("Requests per minute for each thing's key", requests),
     field(
@@ -60,8 +65,8 @@ function operatorFields(domain) {
 /** @param {StringMap} values */
 function readOperatorFields(values) {
   return {
-    max_per_minute: Number(values.max_per_minute),
-    max_units_per_minute: Number(values.max_units_per_minute),
+    max_per_minute: parseInteger(values.max_per_minute, "Requests per minute", 1),
+    max_units_per_minute: parseInteger(values.max_units_per_minute, "Capacity units", 1000),
     suspended: "suspended" in values,
   };
 }
