@@ -52,6 +52,7 @@ SKIPPED_TESTS = [
     "commands::import::throttled",
     "costs::",
     "estimate::",
+    "fields::settings_add_no_units",
     "fleets::the_time_index_costs",
     "ranges::across_things::four_times",
     "ranges::large_rows::",

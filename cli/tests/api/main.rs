@@ -26,6 +26,7 @@ mod events;
 mod expanding_input;
 mod fairness;
 mod faults;
+mod fields;
 mod fleets;
 #[cfg(unix)]
 mod folder;

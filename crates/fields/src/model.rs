@@ -1,6 +1,6 @@
 //! The settings that apply to one thing, after its profiles are merged in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use series::InputError;
@@ -55,6 +55,11 @@ impl FieldModel {
                 .filter_map(|(name, value)| Some((name.clone(), attribute_number(value)?)))
                 .collect();
         }
+        // An expression that lacks an attribute never has a value, so no query need search for one.
+        model.computed.in_order.retain(|(_, expression)| {
+            let mut names = expression.attributes();
+            names.all(|name| model.attributes.contains_key(name))
+        });
         model
     }
 
@@ -147,6 +152,19 @@ impl FieldModel {
         times.sort();
         times.dedup();
         times
+    }
+
+    /// Whether a reading can have a value for `field`, given which fields it has stored.
+    pub fn can_have(&self, field: &str, is_stored: &dyn Fn(&str) -> bool) -> bool {
+        let mut computable = BTreeSet::new();
+        for (computed, inputs) in self.computed_fields() {
+            let is_present =
+                |input: &String| is_stored(input) || computable.contains(input.as_str());
+            if inputs.iter().all(is_present) {
+                computable.insert(computed.as_str());
+            }
+        }
+        is_stored(field) || computable.contains(field)
     }
 
     /// Each computed field with its direct inputs. A field comes after its computed inputs.

@@ -40,11 +40,6 @@ impl<'a> Corrector<'a> {
         self.inputs.contains(field)
     }
 
-    /// The fields that the selected fields are computed from.
-    pub fn inputs(&self) -> impl Iterator<Item = &'a str> {
-        self.inputs.iter().copied()
-    }
-
     /// Calibrates the stored fields, and then computes each computed field from corrected values. A
     /// computed field can have calibrations too.
     pub fn correct_frame(&self, frame: &mut Frame) {

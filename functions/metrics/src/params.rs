@@ -16,6 +16,9 @@ pub struct FieldParams {
     /// Only this field. Use it for a name that contains a comma. Can be repeated.
     #[serde(default)]
     field: Vec<String>,
+    /// Use the values as they are stored, without corrections and without computed fields.
+    #[serde(default)]
+    raw: bool,
 }
 
 impl FieldParams {
@@ -25,7 +28,8 @@ impl FieldParams {
             .flat_map(|list| list.split(','))
             .map(str::to_owned)
             .chain(self.field)
-            .collect()
+            .collect::<FieldFilter>()
+            .raw_if(self.raw)
     }
 }
 

@@ -64,7 +64,7 @@ fn save_raw_rows(
     Ok(count)
 }
 
-/// Downloads a thing's readings as NDJSON. Returns `None` if the readings do not represent the rows
+/// Downloads a thing's stored readings as NDJSON. Returns `None` if the readings do not represent the rows
 /// exactly, which the server shows with a warning or with status 409.
 fn download_readings(
     client: &Client,
@@ -73,7 +73,7 @@ fn download_readings(
     progress: &ProgressBar,
 ) -> Result<Option<SpooledTempFile>> {
     let path = format!(
-        "{}?format=ndjson&limit=10000",
+        "{}?raw=true&format=ndjson&limit=10000",
         paths::metrics(domain, Some(thing))
     );
     let progress_before = progress.position();

@@ -183,6 +183,7 @@ fn each_stored_reading(
     let parameters = [
         ("from", Some(span.first.to_string())),
         ("to", Some(exclusive_end.to_string())),
+        ("raw", Some("true".into())),
         ("format", Some("ndjson".into())),
         ("limit", Some("10000".into())),
     ];

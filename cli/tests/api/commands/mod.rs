@@ -2,6 +2,7 @@
 
 mod admin;
 mod backup;
+mod corrected_values;
 #[cfg(unix)]
 mod doctor;
 mod foreign;

@@ -4,6 +4,7 @@
 //! reading. So only the time of a stream record shows that such a row arrived long after its
 //! timestamp.
 
+use fields::FieldModel;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{limits::LATE_AFTER, samples::Sample, stream_row::StreamRow};
@@ -23,12 +24,17 @@ pub(super) struct DelayedRow {
 
 impl DelayedRow {
     /// The newest of the new rows that have the rule's field, if that row was delayed.
-    pub fn find(new_rows: &[StreamRow], rule: &Rule, now: Timestamp) -> Option<Self> {
+    pub fn find(
+        new_rows: &[StreamRow],
+        rule: &Rule,
+        model: &FieldModel,
+        now: Timestamp,
+    ) -> Option<Self> {
         let field = rule.field.as_ref()?;
         let rows = || {
             new_rows
                 .iter()
-                .filter(|row| row.is_new && row.has_field(field))
+                .filter(|row| row.is_new && row.has_field(field, model))
         };
         let newest = rows().max_by_key(|row| row.at)?;
         let arrival = newest.written_at(now)?;

@@ -207,9 +207,12 @@ async fn record_delayed_arrival(
         return Ok(());
     };
     let now = thing_readings.now();
-    let reports = new_rows
-        .iter()
-        .filter(|row| rule.field.as_ref().is_none_or(|field| row.has_field(field)));
+    let model = thing_readings.field_model().await?;
+    let reports = new_rows.iter().filter(|row| {
+        rule.field
+            .as_ref()
+            .is_none_or(|field| row.has_field(field, model))
+    });
     let Some(arrival) = reports.filter_map(|row| row.delayed_arrival(now)).max() else {
         return Ok(());
     };

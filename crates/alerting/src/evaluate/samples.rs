@@ -74,6 +74,8 @@ pub(super) async fn walk_back(
     mut visit: impl FnMut(Sample) -> bool,
 ) -> Result<()> {
     let now = thing_readings.now();
+    let fields = FieldFilter::from_iter(rule.field.clone());
+    let corrector = fields.corrector(thing_readings).await?;
     let mut rows = thing_readings.rows(range, Order::Desc);
     let mut page_size = 1;
     let mut count = 0;
@@ -82,7 +84,7 @@ pub(super) async fn walk_back(
         let Some(page) = rows.next(page_size).await? else {
             return Ok(());
         };
-        for row in page {
+        for mut row in page {
             count += 1;
             oldest = row.reading.at;
             let mut skew = skew::decode(row.skew_micros);
@@ -90,13 +92,15 @@ pub(super) async fn walk_back(
             if skew::is_from_wrong_clock(oldest - skew, now) {
                 skew = SignedDuration::ZERO;
             }
+            if let Some(corrector) = &corrector {
+                corrector.correct_reading(&mut row.reading);
+            }
             if !visit(Sample::new(rule, row.reading, skew)) {
                 return Ok(());
             }
         }
         page_size = next_page_size(page_size);
     }
-    let fields = FieldFilter::from_iter(rule.field.clone());
     let mut scan = ReadingScan::new(thing_readings, range.before(oldest), Order::Desc, &fields);
     while let Some(readings) = scan.next_readings(MAX_PAGE_SIZE).await? {
         if !readings

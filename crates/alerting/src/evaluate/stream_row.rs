@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use fields::FieldModel;
 use jiff::{SignedDuration, Timestamp};
 use shared::metrics::skew::TOLERANCE;
 
@@ -27,8 +28,13 @@ impl StreamRow {
         self.at - self.skew.unwrap_or_default().max(SignedDuration::ZERO)
     }
 
-    /// Whether the row may have the field. Another tool can store the field `a.b` in a map `a`.
-    pub(super) fn has_field(&self, field: &str) -> bool {
+    /// Whether the row may have the field, as a stored or a computed value.
+    pub(super) fn has_field(&self, field: &str, model: &FieldModel) -> bool {
+        model.can_have(field, &|name| self.has_stored(name))
+    }
+
+    /// Another tool can store the field `a.b` in a map `a`.
+    fn has_stored(&self, field: &str) -> bool {
         self.attributes.contains(field)
             || field
                 .split_once('.')

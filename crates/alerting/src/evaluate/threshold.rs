@@ -166,7 +166,8 @@ pub(super) async fn judge(
     if !new_rows.is_empty()
         && let Some(newest) = samples.first_mut()
     {
-        let delayed = DelayedRow::find(new_rows, rule, now);
+        let model = covered.thing.readings.field_model().await?;
+        let delayed = DelayedRow::find(new_rows, rule, model, now);
         if let Some(delayed) = &delayed {
             delayed.apply_to(newest, now);
         }

@@ -48,6 +48,14 @@ impl Expression {
         &self.inputs
     }
 
+    /// The names of the thing's attributes that the expression uses.
+    pub fn attributes(&self) -> impl Iterator<Item = &String> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Attribute(name) => Some(name),
+            _ => None,
+        })
+    }
+
     pub(crate) fn step_count(&self) -> usize {
         self.steps.len()
     }

@@ -142,14 +142,11 @@ async fn read_shard(
     page: &Mutex<Page<'_>>,
     mut want: usize,
 ) -> Result<()> {
+    let query = lock(page).query;
     loop {
-        let readings = shard.next(want).await?;
+        let readings = shard.next(want, &query.fields).await?;
         let mut page = lock(page);
-        let query = page.query;
-        for mut row in readings {
-            row.reading
-                .fields
-                .retain(|name, _| query.fields.matches(name));
+        for row in readings {
             page.offer_indexed(row);
         }
         if shard.reached.is_none_or(|reached| {

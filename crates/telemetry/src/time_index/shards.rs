@@ -20,7 +20,7 @@ use store::{
     time_key::{parse_sort_key, sort_key, sort_key_bounds},
 };
 
-use crate::{ThingFilter, select_things};
+use crate::{FieldFilter, ThingFilter, select_things};
 
 /// A row from the time index.
 pub struct IndexedRow {
@@ -76,7 +76,8 @@ pub fn time_index_shards<'a>(
 
 impl TimeIndexShard<'_> {
     /// Reads `want` rows, and returns the rows of live, selected things that are within retention.
-    pub async fn next(&mut self, want: usize) -> Result<Vec<IndexedRow>> {
+    /// The rows have only the selected fields.
+    pub async fn next(&mut self, want: usize, fields: &FieldFilter) -> Result<Vec<IndexedRow>> {
         self.query.limit = want;
         let page = self.access.store().query(&self.query).await?;
         let rows = page
@@ -93,7 +94,7 @@ impl TimeIndexShard<'_> {
             }
         }
         self.query.after = page.next;
-        self.keep_visible(rows, want).await
+        self.keep_visible(rows, want, fields).await
     }
 
     /// `None` if the row's key shows that the query does not want it.
@@ -122,11 +123,12 @@ impl TimeIndexShard<'_> {
     }
 
     /// Loads the rows' things, of which there are at most `limit`. Keeps the rows that are within
-    /// the retention of a live thing with the query's labels.
+    /// the retention of a live thing with the query's labels, and corrects their values.
     async fn keep_visible(
         &self,
         mut rows: Vec<IndexedRow>,
         limit: usize,
+        fields: &FieldFilter,
     ) -> Result<Vec<IndexedRow>> {
         if rows.is_empty() {
             return Ok(rows);
@@ -137,15 +139,20 @@ impl TimeIndexShard<'_> {
         };
         let request = PageRequest { limit, after: None };
         let selected = select_things(self.access, &filter, &request).await?;
-        let retained: BTreeMap<_, _> = selected
-            .things
-            .iter()
-            .map(|thing| (&thing.thing().thing, thing.retained_range()))
-            .collect();
-        rows.retain(|row| {
-            retained
-                .get(&row.thing)
-                .is_some_and(|range| range.contains(row.reading.at))
+        let mut things = BTreeMap::new();
+        for thing in &selected.things {
+            let corrector = fields.corrector(thing).await?;
+            things.insert(&thing.thing().thing, (thing.retained_range(), corrector));
+        }
+        rows.retain_mut(|row| {
+            let Some((retained, corrector)) = things.get(&row.thing) else {
+                return false;
+            };
+            if let Some(corrector) = corrector {
+                corrector.correct_reading(&mut row.reading);
+            }
+            row.reading.fields.retain(|name, _| fields.matches(name));
+            retained.contains(row.reading.at)
         });
         Ok(rows)
     }
