@@ -111,6 +111,12 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("POST", "/v1/domains/{domain}/restore/metrics", "", r#"{"items": []}"#, 409, RESTORE),
     ("POST", "/v1/domains/{domain}/restore/audit", "", r#"{"items": []}"#, 409, RESTORE),
     ("POST", "/v1/domains/{domain}/restore/finish", "", "", 409, RESTORE),
+    ("GET", "/v1/domains/{domain}/things/{thing}/fields", "", "", 200, VIEW),
+    ("GET", "/v1/domains/{domain}/fields", "", "", 200, VIEW),
+    ("GET", "/v1/domains/{domain}/profiles", "", "", 200, VIEW),
+    ("PUT", "/v1/domains/{domain}/profiles/{name}", "", r#"{"units": {"v": "A"}}"#, 200, EDIT),
+    ("GET", "/v1/domains/{domain}/profiles/{name}", "", "", 200, VIEW),
+    ("DELETE", "/v1/domains/{domain}/profiles/{name}", "", "", 204, EDIT),
     ("GET", "/v1/domains/{domain}/rules", "", "", 200, VIEW),
     ("PUT", "/v1/domains/{domain}/rules/{name}", "", r#"{"silent_for": "1h"}"#, 200, EDIT),
     ("GET", "/v1/domains/{domain}/rules/{name}", "", "", 200, VIEW),
@@ -256,6 +262,9 @@ impl Fixture {
         )
         .await
         .is(201);
+        app.put("/v1/domains/acme/profiles/x", json!({"units": {"v": "V"}}))
+            .await
+            .is(201);
         app.put(&format!("/v1/domains/acme/alerts/{ALERT_ID}"), ALERT)
             .await
             .is(201);

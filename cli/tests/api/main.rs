@@ -40,6 +40,7 @@ mod latest;
 mod lost_races;
 mod memberships;
 mod model;
+mod profiles;
 mod ranges;
 mod retention;
 mod secrets;

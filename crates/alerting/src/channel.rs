@@ -7,12 +7,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use store::{
-    Error, Name, Result, Username, random_bytes,
+    Error, Name, Result, Username,
+    named_record::NamedRecord,
+    random_bytes,
     records::{self, DomainRecords},
 };
 use utoipa::ToSchema;
-
-use crate::named_record::NamedRecord;
 
 const MAX_RECIPIENTS: usize = 20;
 const SECRET_PREFIX: &str = "whsec_";

@@ -7,13 +7,14 @@ use shared::{
     models::marks::is_being_restored,
 };
 use store::{
-    Attempt, Error, Name, Page, PageRequest, Result, Username, records::DomainRecords,
+    Attempt, Error, Name, Page, PageRequest, Result, Username,
+    named_record::{self, NamedRecord, PutOutcome},
+    records::DomainRecords,
     retry_on_conflict,
 };
 
 use crate::{
     channel::{Channel, ChannelKind, ChannelStatus, StoredChannel, generate_secret},
-    named_record::{self, NamedRecord, PutOutcome},
     stored_rule::{StoredRule, load_rules, update_rules_version},
 };
 

@@ -14,13 +14,13 @@ use shared::{
 };
 use store::{
     Name, PageRequest, Query, ReadConsistency, Result, Stored,
+    named_record::NamedRecord,
     pagination::{self, ListSource},
     records::DomainRecords,
     schema::Table,
 };
 
 use crate::{
-    named_record::NamedRecord,
     rule::Rule,
     rule_state::{self, StatePage},
     stored_rule::StoredRule,

@@ -22,7 +22,6 @@ pub mod evaluate;
 mod evaluation;
 pub mod history;
 mod mail_lease;
-mod named_record;
 mod notice;
 pub mod notify;
 mod open_channel;
@@ -40,7 +39,6 @@ pub use self::{
     deliver::deliver,
     delivery::Delivery,
     history::purge::purge_thing,
-    named_record::PutOutcome,
     notice::{Notice, NoticeKind},
     open_channel::OpenChannel,
     rule::Rule,

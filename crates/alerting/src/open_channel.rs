@@ -10,13 +10,14 @@ use shared::{
     metrics::skew::is_from_wrong_clock,
     models::Domain,
 };
-use store::{Error, Name, Result, Store, Stored, Username, records::Versioned};
+use store::{
+    Error, Name, Result, Store, Stored, Username, named_record::NamedRecord, records::Versioned,
+};
 
 use crate::{
     channel::{ChannelFailure, ChannelKind, StoredChannel, signing_key},
     delivery::Delivery,
     mail_lease::MailLeases,
-    named_record::NamedRecord,
     notice::Notice,
 };
 

@@ -9,12 +9,13 @@ use shared::{
 };
 use store::{
     Attempt, Error, Name, Page, PageRequest, ReadConsistency, Result, Stored, Write,
-    records::DomainRecords, retry_on_conflict,
+    named_record::{self, NamedRecord, PutOutcome},
+    records::DomainRecords,
+    retry_on_conflict,
 };
 
 use crate::{
     channel::StoredChannel,
-    named_record::{self, NamedRecord, PutOutcome},
     rule::Rule,
     stored_rule::{StoredRule, load_rules, update_rules_version},
     tasks::ApplyRule,

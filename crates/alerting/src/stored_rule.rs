@@ -11,11 +11,12 @@ use shared::{
     },
 };
 use store::{
-    Name, Result, SortKeyCondition, Stored, UpdateAction, Write, random_id, records::DomainRecords,
-    text,
+    Name, Result, SortKeyCondition, Stored, Write,
+    named_record::{self, NamedRecord},
+    records::DomainRecords,
 };
 
-use crate::{named_record::NamedRecord, rule::Rule};
+use crate::rule::Rule;
 
 /// The body of a `rule#NAME` record.
 #[derive(Clone, Serialize, Deserialize)]
@@ -64,11 +65,5 @@ pub(crate) async fn rule_names(system: &System, domain: &Name) -> Result<Vec<Nam
 /// Its condition fails if the domain's item has changed since it was read. Every change of a rule
 /// and every deletion of a channel includes this write, so no rule can name a deleted channel.
 pub(crate) fn update_rules_version(domain: &Stored<Domain>, has_rules: bool) -> Write {
-    let new_version = if has_rules {
-        UpdateAction::set(RULES_VERSION, text(random_id()))
-    } else {
-        UpdateAction::Remove(RULES_VERSION)
-    };
-    let updates = [vec![new_version], domain.version_updates()].concat();
-    Write::update(domain.key(), updates).when(domain.unchanged_condition())
+    named_record::update_version(domain, RULES_VERSION, has_rules)
 }

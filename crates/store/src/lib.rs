@@ -24,6 +24,7 @@ mod handle;
 mod key;
 mod lock;
 mod name;
+pub mod named_record;
 mod pages;
 pub mod pagination;
 mod random;

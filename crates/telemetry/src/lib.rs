@@ -33,7 +33,7 @@ pub use intervals::{IntervalReader, IntervalWarnings};
 pub use latest::{LatestValues, TimedValue, latest, latest_of_things};
 pub use range::{RangeCursor, RangeQuery, range, range_by_index, range_by_thing};
 pub use scan::ReadingScan;
-pub use thing_filter::{SelectedThings, ThingFilter, select_things};
+pub use thing_filter::{SelectedThings, ThingFilter, ThingsParams, select_things};
 pub use thing_set::ThingSet;
 pub use write::{
     MetadataUpdates, OverwritePolicy, ResolvedThing, RowBatch, WriteMode, WriteOptions,

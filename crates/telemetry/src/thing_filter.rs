@@ -2,19 +2,49 @@
 
 use std::collections::BTreeSet;
 
+use serde::Deserialize;
 use shared::{
     access::{Access, View},
     metrics::{self, ThingReadings},
     models::{Label, Thing},
     things,
 };
-use store::{Name, PageRequest, Result, Stored};
+use store::{Error, Name, PageRequest, Result, Stored};
+use utoipa::IntoParams;
 
 /// Matches the things that have all of the labels and, if any names are given, one of the names.
 #[derive(Debug, Default)]
 pub struct ThingFilter {
     pub names: BTreeSet<Name>,
     pub labels: Vec<Label>,
+}
+
+/// The query parameters that make a [`ThingFilter`].
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ThingsParams {
+    /// Only these things, separated by commas.
+    #[serde(default)]
+    things: Vec<String>,
+    /// Only things with this label, written as `key:value`. Repeat it to require several labels.
+    #[serde(default)]
+    #[param(value_type = Vec<String>)]
+    label: Vec<Label>,
+}
+
+impl ThingsParams {
+    pub fn into_filter(self) -> Result<ThingFilter> {
+        let names = self
+            .things
+            .iter()
+            .flat_map(|list| list.split(','))
+            .map(str::parse)
+            .collect::<Result<_, String>>();
+        Ok(ThingFilter {
+            names: names.map_err(|why| Error::malformed("things", why))?,
+            labels: self.label,
+        })
+    }
 }
 
 /// One page of the things that match a [`ThingFilter`].

@@ -26,6 +26,13 @@ pub(crate) fn for_rows(counts: RowWarnings) -> Vec<String> {
     messages
 }
 
+impl SelectedThings {
+    /// Says which things the selection left out.
+    pub fn warnings(&self) -> Vec<String> {
+        for_selected_things(self)
+    }
+}
+
 pub(crate) fn for_selected_things(selected: &SelectedThings) -> Vec<String> {
     let mut messages = Vec::new();
     if !selected.unknown.is_empty() {

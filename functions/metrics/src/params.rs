@@ -2,11 +2,10 @@
 
 use axum::http::HeaderMap;
 use serde::Deserialize;
-use shared::models::Label;
-use store::Error;
-use telemetry::{FieldFilter, ThingFilter};
+use telemetry::FieldFilter;
+pub use telemetry::ThingsParams;
 use utoipa::IntoParams;
-use web::{Format, ListWriter, Result};
+use web::{Format, ListWriter};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -30,33 +29,6 @@ impl FieldParams {
             .chain(self.field)
             .collect::<FieldFilter>()
             .raw_if(self.raw)
-    }
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct ThingsParams {
-    /// Only these things, separated by commas.
-    #[serde(default)]
-    things: Vec<String>,
-    /// Only things with this label, written as `key:value`. Repeat it to require several labels.
-    #[serde(default)]
-    #[param(value_type = Vec<String>)]
-    label: Vec<Label>,
-}
-
-impl ThingsParams {
-    pub fn into_filter(self) -> Result<ThingFilter> {
-        let names = self
-            .things
-            .iter()
-            .flat_map(|list| list.split(','))
-            .map(str::parse)
-            .collect::<Result<_, String>>();
-        Ok(ThingFilter {
-            names: names.map_err(|why| Error::malformed("things", why))?,
-            labels: self.label,
-        })
     }
 }
 

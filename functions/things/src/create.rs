@@ -5,6 +5,7 @@ use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
+use profiles::CombinationCheck;
 use serde::{Deserialize, Serialize};
 use shared::{
     access::{Access, Edit},
@@ -70,6 +71,10 @@ pub async fn create_things(
         item.set_path_property("domain", access.domain_name())?;
         item.parse()
     })?;
+    let combinations = CombinationCheck::load(&access).await?;
+    for thing in &new_things {
+        combinations.check(None, thing)?;
+    }
     let created = things::create(&access, new_things, params.keys).await?;
     let items: Vec<_> = created
         .iter()

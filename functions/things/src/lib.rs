@@ -1,7 +1,9 @@
 //! The things function: things (the devices), their keys and their state.
 
 mod create;
+mod fields;
 mod keys;
+mod profiles;
 mod restore;
 mod state;
 mod things;
@@ -21,6 +23,14 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(keys::revoke_thing_key))
         .routes(routes!(keys::register_certificate))
         .routes(routes!(state::get_state, state::update_state))
+        .routes(routes!(fields::get_thing_fields))
+        .routes(routes!(fields::list_thing_fields))
+        .routes(routes!(profiles::list_profiles))
+        .routes(routes!(
+            profiles::put_profile,
+            profiles::get_profile,
+            profiles::delete_profile
+        ))
         .routes(routes!(restore::restore_things))
         .routes(routes!(restore::list_paused_things))
 }

@@ -1,6 +1,7 @@
 //! List, read, change and delete things. Creating things is in [`crate::create`].
 
 use axum::{http::StatusCode, response::Response};
+use profiles::CombinationCheck;
 use serde::Deserialize;
 use shared::{
     access::{Access, Edit, View},
@@ -61,6 +62,7 @@ pub async fn update_thing(
     body: JsonBody,
 ) -> Result<WithEtag<Thing>> {
     let change = web::merge_patch(body, if_match, access.can_see_extra())?;
+    let change = CombinationCheck::load(&access).await?.guard(change);
     let thing = things::update(&access, &path.thing, change).await?;
     Ok(WithEtag::ok(thing.with_extra_shown(access.can_see_extra())))
 }

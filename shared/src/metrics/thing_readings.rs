@@ -1,6 +1,6 @@
 //! The handle through which one thing's readings are read.
 
-use std::sync::OnceLock;
+use std::{collections::BTreeMap, sync::OnceLock};
 
 use fields::FieldModel;
 use jiff::Timestamp;
@@ -111,6 +111,12 @@ impl ThingReadings {
         }
         let model = self.profiles.field_model(self.thing()).await?;
         Ok(self.field_model.get_or_init(|| model))
+    }
+
+    /// The unit of each field. Profiles' units are included once the field model is loaded, as it is for selected things.
+    pub fn units(&self) -> &BTreeMap<String, String> {
+        let model = self.field_model.get();
+        model.map_or(&self.thing().units, FieldModel::units)
     }
 
     /// Builds the field models of many things of one domain, which reads its profiles only once.

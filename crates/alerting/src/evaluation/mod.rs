@@ -15,7 +15,9 @@ use shared::{
     models::{Domain, Thing, marks},
 };
 use store::{
-    Attempt, Error, Key, Name, ReadConsistency, Result, Stored, Write, random_hex,
+    Attempt, Error, Key, Name, ReadConsistency, Result, Stored, Write,
+    named_record::NamedRecord,
+    random_hex,
     records::{self, DomainRecords, Versioned},
     schema::Table,
 };
@@ -24,7 +26,6 @@ use crate::{
     alert::{self, Alert, AlertState, CloseReason, StoredAlert},
     coverage::{ApplicableRule, CoveredThing},
     delivery::Delivery,
-    named_record::NamedRecord,
     notice::{AlertEvent, Notice, NoticeKind},
     rule::Rule,
     rule_state::{self, ArrivalRun, RuleState},

@@ -385,8 +385,7 @@ impl<'a> Reader<'a> {
                 .or_default();
             if let Some(unit) = self
                 .thing
-                .thing()
-                .units
+                .units()
                 .get(&stored_name)
                 .filter(|_| requirements.depends_on_unit)
             {

@@ -11,9 +11,10 @@ use crate::FieldFilter;
 /// Fails if two of the things give a selected field different units.
 pub(super) fn check_units(things: &[&ThingReadings], fields: &FieldFilter) -> Result<()> {
     let mut first_seen = BTreeMap::new();
-    for thing in things.iter().map(|thing_readings| thing_readings.thing()) {
-        for (field, unit) in thing
-            .units
+    for readings in things {
+        let thing = readings.thing();
+        for (field, unit) in readings
+            .units()
             .iter()
             .filter(|(field, unit)| fields.matches(field) && !unit.is_empty())
         {

@@ -10,10 +10,9 @@ use shared::access::{Access, Admin};
 use store::Error;
 use utoipa::ToSchema;
 use web::{
-    Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Path, Problem, Result,
+    Auth, DomainPath, IfMatch, JsonBody, List, NamePath, PageParams, Pagination, Path, Problem,
+    Result, put_status, reply_with_etag,
 };
-
-use crate::named::{NamePath, put_status, reply_with_etag};
 
 web::schema_with!(NewChannel = Channel + "secret": "For a webhook: sets its signing secret, `whsec_` and 24 to 64 bytes in base64.");
 

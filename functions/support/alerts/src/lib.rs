@@ -3,7 +3,6 @@
 
 mod alerts;
 mod channels;
-mod named;
 mod rules;
 
 use utoipa_axum::{router::OpenApiRouter, routes};

@@ -5,9 +5,10 @@ use axum::{http::StatusCode, response::Response};
 use serde::Serialize;
 use shared::access::{Access, Edit, View};
 use utoipa::ToSchema;
-use web::{Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Path, Result};
-
-use crate::named::{NamePath, put_status, reply_with_etag};
+use web::{
+    Auth, DomainPath, IfMatch, JsonBody, List, NamePath, PageParams, Pagination, Path, Result,
+    put_status, reply_with_etag,
+};
 
 /// The rule as it was stored, with any warnings about it.
 #[derive(Serialize, ToSchema)]

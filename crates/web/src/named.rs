@@ -1,15 +1,15 @@
-//! The path parameter and the replies that the routes of rules and channels share.
+//! The path parameter and the replies that the routes of rules, channels and profiles share.
 
-use alerting::PutOutcome;
 use axum::{
     Json,
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, Serialize};
-use store::Name;
+use store::{Name, named_record::PutOutcome};
 use utoipa::IntoParams;
 
+/// The path parameter of an operation on one named record.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub struct NamePath {

@@ -1,10 +1,14 @@
-//! What rules and channels have in common: each is one record of a domain, stored under its name.
+//! Records that a user puts under a name, such as rules, channels and profiles.
 
 use serde::de::DeserializeOwned;
-use store::{Error, Page, PageItem, PageRequest, Result, SortKeyCondition, records::DomainRecords};
+
+use crate::{
+    Entity, Error, Page, PageItem, PageRequest, Result, SortKeyCondition, Stored, UpdateAction,
+    Write, random_id, records::DomainRecords, text,
+};
 
 /// A kind of record whose sort key is a prefix and a name.
-pub(crate) trait NamedRecord: DeserializeOwned {
+pub trait NamedRecord: DeserializeOwned {
     const PREFIX: &'static str;
     /// What errors and the audit log call this kind of record.
     const NOUN: &'static str;
@@ -18,7 +22,7 @@ pub(crate) trait NamedRecord: DeserializeOwned {
     }
 }
 
-/// Whether a put created a rule or channel, or found one of that name.
+/// Whether a put created a record, or found one of that name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PutOutcome {
     Created,
@@ -26,7 +30,7 @@ pub enum PutOutcome {
 }
 
 impl PutOutcome {
-    pub(crate) fn from_previous<T>(previous: Option<&T>) -> Self {
+    pub fn from_previous<T>(previous: Option<&T>) -> Self {
         match previous {
             None => Self::Created,
             Some(_) => Self::Replaced,
@@ -34,7 +38,7 @@ impl PutOutcome {
     }
 }
 
-pub(crate) async fn get<R: NamedRecord>(records: &DomainRecords, name: &str) -> Result<R::Reply> {
+pub async fn get<R: NamedRecord>(records: &DomainRecords, name: &str) -> Result<R::Reply> {
     let record = records.get::<R>(R::sort_key(name)).await?;
     record
         .value
@@ -43,7 +47,7 @@ pub(crate) async fn get<R: NamedRecord>(records: &DomainRecords, name: &str) -> 
 }
 
 /// Reads one page of records, in order of name.
-pub(crate) async fn list<R: NamedRecord>(
+pub async fn list<R: NamedRecord>(
     records: &DomainRecords,
     request: &PageRequest,
 ) -> Result<Page<R::Reply>> {
@@ -56,4 +60,22 @@ pub(crate) async fn list<R: NamedRecord>(
         }));
     }
     Ok(paginator.finish())
+}
+
+/// The write that gives one kind of record a new version, which invalidates cached copies. The
+/// version is the attribute `mark` of the domain's item, and is removed with the last record.
+///
+/// The write's condition fails if the domain's item has changed since it was read.
+pub fn update_version<T: Entity>(
+    domain: &Stored<T>,
+    mark: &'static str,
+    has_records: bool,
+) -> Write {
+    let new_version = if has_records {
+        UpdateAction::set(mark, text(random_id()))
+    } else {
+        UpdateAction::Remove(mark)
+    };
+    let updates = [vec![new_version], domain.version_updates()].concat();
+    Write::update(domain.key(), updates).when(domain.unchanged_condition())
 }
