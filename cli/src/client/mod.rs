@@ -122,7 +122,24 @@ impl Client {
 
     /// Sends a request once. A reply that is not 2xx becomes an [`ApiError`].
     pub fn send(&self, method: &str, path: &str, body: &[u8]) -> Result<Reply> {
-        let request = self.build_request(method, path, body)?;
+        self.run(self.build_request(method, path, body)?)
+    }
+
+    /// Sends a merge patch that applies only if the resource is still as in the reply `read`.
+    /// Otherwise the server answers 412.
+    pub fn patch_if_unchanged(&self, path: &str, read: &Reply, patch: &Value) -> Result<Value> {
+        let etag = read.headers.get("etag");
+        let etag = etag.with_context(|| self.unexpected_reply_message())?;
+        let body = patch.to_string();
+        let reply = retry::on_status(retry::BUSY, || {
+            let mut request = self.build_request("PATCH", path, body.as_bytes())?;
+            request.headers_mut().insert("if-match", etag.clone());
+            self.run(request)
+        })?;
+        self.parse(&reply.text)
+    }
+
+    fn run(&self, request: Request<&[u8]>) -> Result<Reply> {
         let no_answer = || format!("no answer from {}", self.url);
         let response = self.agent.run(request).with_context(no_answer)?;
         let (head, mut body) = response.into_parts();

@@ -72,6 +72,18 @@ pub fn state(domain: &str, thing_name: &str) -> String {
     format!("{}/state", thing(domain, thing_name))
 }
 
+pub fn thing_fields(domain: &str, thing_name: &str) -> String {
+    format!("{}/fields", thing(domain, thing_name))
+}
+
+pub fn profiles(domain: &str) -> String {
+    in_domain(domain, "profiles")
+}
+
+pub fn profile(domain: &str, name: &str) -> String {
+    format!("{}/{name}", profiles(domain))
+}
+
 /// The readings of one thing, or of all the domain's things.
 pub fn metrics(domain: &str, thing_name: Option<&str>) -> String {
     match thing_name {

@@ -49,6 +49,12 @@ enum Command {
     Member(admin::Args<admin::member::Command>),
     /// Manage things, also many at once from a CSV file
     Thing(admin::Args<admin::thing::Command>),
+    /// Set how a thing's fields are shown, computed and aggregated
+    Field(admin::Args<admin::field::Command>),
+    /// Calibrate a thing's field, or record that its meter was replaced
+    Correction(admin::Args<admin::correction::Command>),
+    /// Manage profiles, which give units and field settings to all things with certain labels
+    Profile(admin::Args<admin::profile::Command>),
     /// Manage the tokens of users, and the keys of domains and things
     Key(admin::Args<admin::key::Command>),
     /// Save a domain's settings, members, things, readings, rules, alerts and audit log in one file
@@ -80,6 +86,9 @@ impl Cli {
             Command::Domain(args) => args.run(admin::domain::run),
             Command::Member(args) => args.run(admin::member::run),
             Command::Thing(args) => args.run(admin::thing::run),
+            Command::Field(args) => args.run(admin::field::run),
+            Command::Correction(args) => args.run(admin::correction::run),
+            Command::Profile(args) => args.run(admin::profile::run),
             Command::Key(args) => args.run(admin::key::run),
             Command::Backup(args) => backup::run(&args),
             Command::Restore(args) => backup::restore::run(&args),

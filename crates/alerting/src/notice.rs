@@ -1,8 +1,9 @@
 //! The text of notifications: what happened, to which thing, with what value, and since when.
 
+use fields::{FieldModel, FieldSettings};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Number, Value, json};
 use series::time::{floor_second, from_second};
 use shared::models::{Domain, Thing};
 use store::{Name, random_id};
@@ -11,6 +12,10 @@ use crate::alert::{Alert, CloseReason};
 
 /// The limit on each piece of user-supplied text, so that a message fits every kind of channel.
 const MAX_CHARS: usize = 80;
+/// A double holds about this many digits.
+const MAX_DECIMALS: u8 = 15;
+/// A larger number is shown as it is, because a double could change its last digits.
+const MAX_ROUNDED: f64 = 1e15;
 
 /// The event that a notice reports.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +78,24 @@ fn full_name(display_name: Option<&String>, name: &str) -> String {
     }
 }
 
+/// Formats a number with `decimals` decimals. It adds more if the result would be on another side of
+/// `threshold` than the number is, so that no notice says "8.0, above 8".
+fn round(number: &Number, decimals: u8, threshold: Option<f64>) -> String {
+    let Some(exact) = number.as_f64().filter(|exact| exact.abs() < MAX_ROUNDED) else {
+        return number.to_string();
+    };
+    let side = |value: f64| threshold.and_then(|threshold| value.partial_cmp(&threshold));
+    for decimals in decimals..=MAX_DECIMALS {
+        // `format!` alone would round a half to the even digit. Adding zero turns -0 into 0.
+        let scale = 10_f64.powi(decimals.into());
+        let rounded = (exact * scale).round() / scale + 0.0;
+        if side(rounded) == side(exact) {
+            return format!("{rounded:.*}", usize::from(decimals));
+        }
+    }
+    number.to_string()
+}
+
 /// An event of an alert, with everything that its notice mentions.
 pub(crate) struct AlertEvent<'a> {
     pub kind: NoticeKind,
@@ -82,6 +105,7 @@ pub(crate) struct AlertEvent<'a> {
     pub reminders: u32,
     pub domain: &'a Domain,
     pub thing: Option<&'a Thing>,
+    pub field_model: &'a FieldModel,
     /// The value that resolved the alert.
     pub resolving_value: Option<&'a Value>,
 }
@@ -174,8 +198,18 @@ impl AlertEvent<'_> {
         }
     }
 
+    fn field_settings(&self) -> Option<&FieldSettings> {
+        self.field_model.settings(self.alert.field.as_ref()?)
+    }
+
+    /// The field's display name, or else its name.
     fn field(&self) -> String {
-        sanitize(self.alert.field.as_deref().unwrap_or_default())
+        let display_name = self
+            .field_settings()
+            .and_then(|settings| settings.name.as_ref())
+            .filter(|name| !name.trim().is_empty());
+        let name = display_name.or(self.alert.field.as_ref());
+        sanitize(name.map_or("", String::as_str))
     }
 
     /// The alert's condition without its field, such as `above 8`.
@@ -192,15 +226,23 @@ impl AlertEvent<'_> {
 
     /// A space and the field's unit. Empty if the field has no unit.
     fn unit_suffix(&self) -> String {
-        self.thing
-            .zip(self.alert.field.as_ref())
-            .and_then(|(thing, field)| thing.units.get(field))
+        let field = self.alert.field.as_ref();
+        field
+            .and_then(|field| self.field_model.unit(field))
+            .filter(|unit| !unit.is_empty())
             .map(|unit| format!(" {}", sanitize(unit)))
             .unwrap_or_default()
     }
 
     fn with_unit(&self, value: &Value) -> String {
-        format!("{}{}", sanitize(&value.to_string()), self.unit_suffix())
+        let decimals = self.field_settings().and_then(|settings| settings.decimals);
+        let threshold = self.alert.condition.rsplit(' ').next();
+        let threshold = threshold.and_then(|word| word.parse().ok());
+        let text = match (value, decimals) {
+            (Value::Number(number), Some(decimals)) => round(number, decimals, threshold),
+            _ => value.to_string(),
+        };
+        format!("{}{}", sanitize(&text), self.unit_suffix())
     }
 
     /// When the breach began, followed by the name of the time zone.

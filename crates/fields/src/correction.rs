@@ -20,7 +20,7 @@ const EITHER_KIND: &str = "a calibration has `from`, and `scale` or `offset`; a 
 
 /// A calibration, with `from`, `scale` and `offset`, or a meter replacement, with `at`, `old` and
 /// `new`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Correction {
     pub field: String,

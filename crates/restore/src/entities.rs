@@ -84,9 +84,14 @@ fn with_all_extra<T: Entity>(mut entity: Stored<T>, extra: Members) -> Result<St
             continue;
         };
         // Keep the attribute only if it stays in `extra`. Another tool's attribute must not become
-        // a setting by being restored.
+        // a setting by being restored, even if a setting of its name has been added since the backup.
         if let Some(extended) = with_extra(&entity, &name, &value)
             && extended.extra().contains_key(&name)
+        {
+            entity = extended;
+        } else if T::LATER_PROPERTIES.contains(&name.as_str())
+            && !entity.item.contains_key(&name)
+            && let Some(extended) = entity.with_foreign_attribute(&name, from_value(&value))
         {
             entity = extended;
         }

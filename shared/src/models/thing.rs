@@ -151,6 +151,7 @@ impl Entity for Thing {
     const KIND: &'static str = "thing";
     const IMMUTABLE_FIELDS: &'static [&'static str] = &["domain", "thing"];
     const GUARDED: &'static [&'static str] = &["disabled", "retention"];
+    const LATER_PROPERTIES: &'static [&'static str] = &["fields", "corrections", "aliases"];
 
     fn extra_mut(&mut self) -> &mut Extra {
         &mut self.extra

@@ -1,9 +1,12 @@
 //! The administration commands. Each is a thin layer over the API, which does the validation.
 
+pub mod correction;
 pub mod domain;
+pub mod field;
 pub mod key;
 pub mod member;
 pub mod onboard;
+pub mod profile;
 mod retention;
 pub mod thing;
 pub mod user;

@@ -6,7 +6,6 @@ use anyhow::{Result, ensure};
 use runtime::escape_for_terminal;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use series::InputErrorCode;
 use store::{Name, Username};
 
 use super::{
@@ -124,13 +123,8 @@ impl AlertingRestore<'_> {
             Ok(reply) => return Ok(Some(reply)),
             Err(error) => error,
         };
-        let code = match status_of(&error) {
-            Some(413) => InputErrorCode::TooLarge,
-            Some(422) => InputErrorCode::Invalid,
-            _ => return Err(error),
-        };
-        let cause = format!("{name}: {error}");
-        self.refusals.add(kind, code, record.line_number, &cause);
+        self.refusals
+            .add_failure(kind, record.line_number, name, error)?;
         self.left_out += 1;
         Ok(None)
     }

@@ -21,6 +21,7 @@ pub struct Contents {
     /// The parts of the domain that the backup's token could not read.
     pub omitted: Vec<String>,
     pub members: Vec<Member>,
+    pub profiles: Vec<SavedRecord>,
     pub things: Vec<SavedThing>,
     pub alerting: SavedAlerting,
 }
@@ -33,7 +34,7 @@ pub struct SavedAlerting {
     pub alerts: Vec<SavedRecord>,
 }
 
-/// A channel, a rule or an alert, with its line in the backup.
+/// A profile, a channel, a rule or an alert, with its line in the backup.
 #[derive(Clone)]
 pub struct SavedRecord {
     pub line_number: usize,
@@ -76,6 +77,7 @@ impl Contents {
             Line::Domain(domain) => self.domain = domain.to_owned(),
             Line::Omitted(part) => self.omitted.push(part),
             Line::Member(member) => self.members.push(member),
+            Line::Profile(profile) => self.profiles.push(record(profile)),
             Line::Thing(thing) => {
                 file::thing_name(thing)?;
                 self.things.push(SavedThing {

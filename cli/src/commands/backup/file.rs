@@ -17,8 +17,9 @@ use store::{Name, Username};
 
 use crate::{client::GZIP_MAGIC, output::count};
 
-/// The version that `backup` writes. `restore` also reads version 2, which has no audit log and no
-/// person ids, and version 1, which in addition has no states, channels, rules or alerts.
+/// The version that `backup` writes. `restore` also reads version 2, which has no audit log, person
+/// ids, profiles or field settings, and version 1, which in addition has no states, channels, rules
+/// or alerts.
 pub const FORMAT_VERSION: u32 = 3;
 
 /// How many items of each kind a backup holds.
@@ -32,12 +33,15 @@ pub struct Counts {
     pub records: usize,
     #[serde(default)]
     pub audit_entries: usize,
+    #[serde(default)]
+    pub profiles: usize,
 }
 
 impl Counts {
     pub fn add(&mut self, line: &Line) {
         match line {
             Line::Member(_) => self.members += 1,
+            Line::Profile(_) => self.profiles += 1,
             Line::Thing(_) => self.things += 1,
             Line::Reading(_) | Line::RawRow(_) => self.readings += 1,
             Line::State(_) | Line::Channel(_) | Line::Rule(_) | Line::Alert(_) => self.records += 1,
@@ -58,7 +62,11 @@ impl std::fmt::Display for Counts {
             count(self.readings),
             count(self.records),
             count(self.audit_entries),
-        )
+        )?;
+        if self.profiles > 0 {
+            write!(f, " Profiles: {}.", count(self.profiles))?;
+        }
+        Ok(())
     }
 }
 
@@ -86,6 +94,7 @@ pub enum Line<'a> {
     /// A part of the domain that the backup's token could not read.
     Omitted(String),
     Member(Member),
+    Profile(Value),
     Thing(#[serde(borrow)] &'a RawValue),
     State(Value),
     Reading(#[serde(borrow)] &'a RawValue),

@@ -4,6 +4,7 @@ mod alerting;
 mod contents;
 mod file;
 mod members;
+mod profiles;
 mod refusals;
 pub mod restore;
 mod rows;
@@ -81,6 +82,7 @@ fn save_domain(client: &Client, args: &Args, writer: &mut BackupWriter) -> Resul
         writer.write(&Line::Omitted(omitted.into()))?;
         say!("The backup has no {omitted}: the token is no admin's.");
     }
+    profiles::save(client, domain, writer)?;
     save_things(client, domain, writer)?;
     alerting::save(client, domain, is_admin, writer)?;
     if is_admin {

@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use anyhow::Result;
 use runtime::escape_for_terminal;
 use serde_json::json;
 use series::InputErrorCode;
 
-use crate::output::count;
+use crate::{client::status_of, output::count};
 
 const MAX_EXAMPLES: usize = 5;
 
@@ -16,6 +17,7 @@ pub enum ItemKind {
     Alerts,
     AuditEntries,
     Channels,
+    Profiles,
     Readings,
     Rules,
     Things,
@@ -27,6 +29,7 @@ impl fmt::Display for ItemKind {
             Self::Alerts => "alerts",
             Self::AuditEntries => "audit entries",
             Self::Channels => "channels",
+            Self::Profiles => "profiles",
             Self::Readings => "readings",
             Self::Rules => "rules",
             Self::Things => "things",
@@ -55,6 +58,24 @@ impl Refusals {
             let cause = escape_for_terminal(cause);
             group.examples.push(format!("line {line_number}: {cause}"));
         }
+    }
+
+    /// Records the failure of a request for the item `name`, if the server refused the item as
+    /// invalid or too large. Any other error is returned.
+    pub fn add_failure(
+        &mut self,
+        kind: ItemKind,
+        line_number: usize,
+        name: &str,
+        error: anyhow::Error,
+    ) -> Result<()> {
+        let code = match status_of(&error) {
+            Some(413) => InputErrorCode::TooLarge,
+            Some(422) => InputErrorCode::Invalid,
+            _ => return Err(error),
+        };
+        self.add(kind, code, line_number, &format!("{name}: {error}"));
+        Ok(())
     }
 
     /// How many items of a kind were refused, for any cause.

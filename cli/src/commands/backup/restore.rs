@@ -15,6 +15,7 @@ use super::{
     contents::Contents,
     file::{self, Counts, Line},
     members::{self, Members},
+    profiles,
     refusals::{ItemKind, Refusals},
     rows::RawRowSender,
     sender::BatchSender,
@@ -185,6 +186,7 @@ impl Restore<'_> {
             self.set_suspended(false)?;
         }
         self.members.add_to(self.client, self.domain)?;
+        profiles::restore(self.client, self.domain, &self.contents.profiles, refusals)?;
         self.send_things(refusals)?;
         self.send_readings_and_audit_log(backup, refusals)?;
         let records_left_out = alerting::restore(
@@ -197,6 +199,7 @@ impl Restore<'_> {
         let saved = self.contents.summary.counts;
         Ok(Counts {
             members: self.members.count(),
+            profiles: saved.profiles - refusals.count(ItemKind::Profiles),
             things: saved.things - refusals.count(ItemKind::Things),
             readings: saved.readings - refusals.count(ItemKind::Readings),
             records: saved.records - records_left_out,

@@ -7,6 +7,7 @@ mod chats;
 mod clocks;
 mod costs;
 mod delivery;
+mod field_settings;
 mod guard;
 mod helper_workers;
 mod late;

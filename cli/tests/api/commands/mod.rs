@@ -5,6 +5,7 @@ mod backup;
 mod corrected_values;
 #[cfg(unix)]
 mod doctor;
+mod field_settings;
 mod foreign;
 mod import;
 mod read;

@@ -6,12 +6,13 @@
 
 mod late_alerts;
 
+use fields::FieldModel;
 use jiff::Timestamp;
 use serde_json::Value;
 use shared::{
     access::System,
     jobs::{self, Task},
-    metrics::skew::is_from_wrong_clock,
+    metrics::{ProfileSource, skew::is_from_wrong_clock},
     models::{Domain, Thing, marks},
 };
 use store::{
@@ -45,6 +46,8 @@ pub struct Evaluation {
     rule_name: Name,
     thing_name: Name,
     thing: Option<Stored<Thing>>,
+    /// How notices show the thing's fields.
+    field_model: FieldModel,
     rule: Option<StoredRule>,
     pub state: RuleState,
     state_record: Versioned<RuleState>,
@@ -120,13 +123,20 @@ impl Evaluation {
             Some(item) => records.decode(&item)?,
             None => None,
         };
+        let stored_thing = thing_item.and_then(Stored::<Thing>::decode);
+        let profiles = ProfileSource::new(records.clone(), &domain);
+        let field_model = match &stored_thing {
+            Some(stored) => profiles.field_model(&stored.value).await?,
+            None => FieldModel::default(),
+        };
         Ok(Some(Self {
             system: system.clone(),
             records,
             domain,
             rule_name: rule.clone(),
             thing_name: thing.clone(),
-            thing: thing_item.and_then(Stored::decode),
+            thing: stored_thing,
+            field_model,
             rule: stored_rule,
             state,
             state_record,
@@ -417,6 +427,7 @@ impl Evaluation {
             reminders: stored.reminders,
             domain: &self.domain.value,
             thing: self.thing.as_ref().map(|thing| &thing.value),
+            field_model: &self.field_model,
             resolving_value,
         };
         event.to_notice()

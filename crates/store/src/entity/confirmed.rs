@@ -14,9 +14,12 @@ pub(super) const CONFIRMED: &str = "$confirmed";
 /// The attribute that maps guarded attributes to the values that `init` was told to ignore, so that
 /// `init` asks only once.
 pub(super) const DECLINED: &str = "$declined";
+/// The attribute that holds other tools' values of [later properties](Entity::LATER_PROPERTIES).
+/// Such a value stays in `extra`, even if it would be valid for the property.
+pub(super) const FOREIGN: &str = "$foreign";
 pub(super) const RETENTION: &str = "retention";
 
-/// Whether the attribute's current value is in the map [`CONFIRMED`] or [`DECLINED`].
+/// Whether the attribute's current value is in the map [`CONFIRMED`], [`DECLINED`] or [`FOREIGN`].
 pub(super) fn is_recorded(item: &Item, map_name: &str, name: &str) -> bool {
     let recorded = item
         .get(map_name)
@@ -25,7 +28,7 @@ pub(super) fn is_recorded(item: &Item, map_name: &str, name: &str) -> bool {
     recorded.is_some() && recorded == item.get(name)
 }
 
-/// Copies the attribute's current value into the map [`CONFIRMED`] or [`DECLINED`].
+/// Copies the attribute's current value into the map [`CONFIRMED`], [`DECLINED`] or [`FOREIGN`].
 pub(super) fn record_value(item: &mut Item, map_name: &str, name: &str) {
     let mut values = item
         .get(map_name)
@@ -34,6 +37,13 @@ pub(super) fn record_value(item: &mut Item, map_name: &str, name: &str) {
         .unwrap_or_default();
     values.extend(item.get(name).map(|value| (name.to_owned(), value.clone())));
     item.insert(map_name.to_owned(), AttributeValue::M(values));
+}
+
+/// Removes an attribute from the map [`FOREIGN`], so that the API can store the same value later.
+pub(super) fn forget_foreign(item: &mut Item, name: &str) {
+    if let Some(AttributeValue::M(values)) = item.get_mut(FOREIGN) {
+        values.remove(name);
+    }
 }
 
 /// Whether the item has no [`CONFIRMED`] map yet.

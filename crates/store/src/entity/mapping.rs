@@ -71,7 +71,8 @@ impl AttributeMapping {
             if attribute.is_null() {
                 continue;
             }
-            if confirmed::awaits_confirmation::<T>(item, name) {
+            let is_foreign = confirmed::is_recorded(item, confirmed::FOREIGN, name);
+            if is_foreign || confirmed::awaits_confirmation::<T>(item, name) {
                 self.extra.insert(name.clone(), masked(name, attribute));
             } else {
                 candidates.insert(property.to_owned(), self.coerce(property, name, attribute));
@@ -148,7 +149,7 @@ impl AttributeMapping {
     }
 
     /// Applies to `item` the difference between two versions of its properties.
-    pub fn write(&self, item: &mut Item, before: &Item, after: &Item) -> Result<()> {
+    pub fn write<T: Entity>(&self, item: &mut Item, before: &Item, after: &Item) -> Result<()> {
         for property in before
             .keys()
             .filter(|property| !after.contains_key(*property))
@@ -169,12 +170,18 @@ impl AttributeMapping {
         {
             let name = self.attribute_of(property);
             let old = before.get(property);
-            if old.is_some_and(AttributeValue::is_m)
+            let is_later = T::LATER_PROPERTIES.contains(&name);
+            if (is_later || old.is_some_and(AttributeValue::is_m))
                 && self.extra.contains_key(name)
                 && item.contains_key(name)
             {
+                let stored = if is_later {
+                    "a value of its own"
+                } else {
+                    "something other than an object"
+                };
                 let detail = format!(
-                    "another tool stored something other than an object in `{name}`, which this change would erase; \
+                    "another tool stored {stored} in `{name}`, which this change would erase; \
                      an admin can remove it by setting `extra.{name}` to null"
                 );
                 return Err(Error::invalid(property, detail));

@@ -37,6 +37,10 @@ pub trait Entity: Serialize + DeserializeOwned + Clone + Send + Sync {
     /// confirmed it. The `confirmed` module explains why.
     const GUARDED: &'static [&'static str] = &[];
 
+    /// The properties that release 0.1.0 did not have. Another tool's attribute of such a name is
+    /// never overwritten, and a restore keeps it in `extra`.
+    const LATER_PROPERTIES: &'static [&'static str] = &[];
+
     fn extra_mut(&mut self) -> &mut Extra;
 
     /// Converts an item that release 0.1.0 or another tool wrote to the current form, in memory.

@@ -162,11 +162,12 @@ impl<T: Entity> Stored<T> {
         for (name, entry) in std::mem::take(value.extra_mut()) {
             if entry == Value::Null && self.mapping.extra.contains_key(&name) {
                 extra::remove(&mut item, &name);
+                confirmed::forget_foreign(&mut item, &name);
             }
         }
         let before = attributes(&self.value)?;
         let after = encode(&value)?;
-        self.mapping.write(&mut item, &before, &after)?;
+        self.mapping.write::<T>(&mut item, &before, &after)?;
         confirmed::confirm_changes::<T>(&mut item, &before, &after);
         item.insert(VERSION.into(), text(random_id()));
         Self::decode(item).ok_or_else(|| Error::storage("a change made an entity unreadable"))
@@ -177,6 +178,15 @@ impl<T: Entity> Stored<T> {
     pub fn with_attribute(mut self, name: &str, value: AttributeValue) -> Self {
         Arc::make_mut(&mut self.item).insert(name.to_owned(), value);
         self
+    }
+
+    /// Adds another tool's attribute that has the name of one of [`Entity::LATER_PROPERTIES`], so
+    /// that it is shown in `extra` and has no effect. The version does not change.
+    pub fn with_foreign_attribute(&self, name: &str, value: AttributeValue) -> Option<Self> {
+        let mut item = Item::clone(&self.item);
+        item.insert(name.to_owned(), value);
+        confirmed::record_value(&mut item, confirmed::FOREIGN, name);
+        Self::decode(item)
     }
 
     /// Makes the next version, in which one internal attribute is removed.

@@ -1,0 +1,106 @@
+//! `thingstead profile`: manages the profiles of a domain.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use store::Name;
+
+use super::Admin;
+use crate::{client::paths, output, say};
+
+const PUT_HELP: &str = r#"Example of a file:
+  {"labels": {"medium": "electricity"}, "units": {"total": "kWh"},
+   "fields": {"total": {"name": "Electricity", "decimals": 1, "counter": "meter"}}}"#;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List a domain's profiles, in the order in which they apply
+    List {
+        /// The domain
+        #[arg(long, short)]
+        domain: Name,
+    },
+    /// Print a profile as JSON, which `put` accepts
+    Show(Profile),
+    /// Create a profile from a JSON file, or replace it whole
+    #[command(after_help = PUT_HELP)]
+    Put {
+        #[command(flatten)]
+        profile: Profile,
+        /// The JSON file, or - for standard input
+        file: PathBuf,
+    },
+    /// Delete a profile. Its things keep their own settings and their readings
+    Delete(Profile),
+}
+
+#[derive(clap::Args)]
+pub struct Profile {
+    /// The profile's name
+    name: Name,
+    /// The domain
+    #[arg(long, short)]
+    domain: Name,
+}
+
+impl Profile {
+    fn path(&self) -> String {
+        paths::profile(&self.domain, &self.name)
+    }
+}
+
+pub fn run(admin: &Admin, command: Command) -> Result<()> {
+    match command {
+        Command::List { domain } => list(admin, &domain),
+        Command::Show(profile) => {
+            output::json(format!("{:#}", admin.client.get(&profile.path())?));
+            Ok(())
+        }
+        Command::Put { profile, file } => put(admin, &profile, &file),
+        Command::Delete(profile) => {
+            let done = format!("Deleted the profile {}.", profile.name);
+            admin.delete(&profile.path(), &done)
+        }
+    }
+}
+
+fn list(admin: &Admin, domain: &Name) -> Result<()> {
+    let mut profiles = admin.client.list(&paths::profiles(domain))?;
+    if !admin.json {
+        // A table has room only for the names of the fields.
+        for profile in &mut profiles {
+            let fields = profile["fields"].as_object().into_iter().flatten();
+            let names = Vec::from_iter(fields.map(|(name, _)| name.as_str())).join(", ");
+            profile["fields"] = names.into();
+        }
+    }
+    admin.print_list(&profiles, &["name", "labels", "units", "fields"]);
+    Ok(())
+}
+
+fn put(admin: &Admin, profile: &Profile, file: &Path) -> Result<()> {
+    let text = if file == Path::new("-") {
+        io::read_to_string(io::stdin())
+    } else {
+        fs::read_to_string(file)
+    };
+    let text = text.with_context(|| format!("{} cannot be read", file.display()))?;
+    let mut body: serde_json::Map<String, Value> =
+        serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .with_context(|| format!("{} does not hold a JSON object", file.display()))?;
+    // The output of `show` can then be put under another name.
+    body.remove("name");
+    let saved = admin.client.call("PUT", &profile.path(), &body.into())?;
+    let warnings = saved["warnings"].as_array().into_iter().flatten();
+    warnings.filter_map(Value::as_str).for_each(output::warning);
+    if admin.json {
+        output::json(format!("{saved:#}"));
+    } else {
+        say!("Saved the profile {}.", profile.name);
+    }
+    Ok(())
+}
