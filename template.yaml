@@ -372,7 +372,7 @@ Resources:
         - !Ref AuthorisePolicy
         - Statement:
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
+              Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query, dynamodb:ConditionCheckItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
             - Effect: Allow
               Action: [dynamodb:PutItem, dynamodb:DeleteItem]
@@ -384,9 +384,9 @@ Resources:
               Action: [dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
             - Effect: Allow
-              Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Query]
+              Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Query, dynamodb:ConditionCheckItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
-            # For the version of the profiles.
+            # For the version of the profiles, and the mark that the domain has aliases.
             - Effect: Allow
               Action: [dynamodb:UpdateItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
@@ -434,7 +434,7 @@ Resources:
               Action: [dynamodb:GetItem, dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
             - Effect: Allow
-              Action: [dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:Query]
+              Action: [dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:Query, dynamodb:ConditionCheckItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
       Events:
         ThingMetrics: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/metrics" } }
@@ -957,7 +957,7 @@ Resources:
               Action: [dynamodb:GetItem, dynamodb:PutItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}jobs
             - Effect: Allow
-              Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
+              Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query, dynamodb:ConditionCheckItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
             # For SHOW DATABASES.
             - Effect: Allow

@@ -8,6 +8,7 @@
 //! - [`jobs`] and [`tasks`] queue background work, such as the purge that follows a [`deletion`].
 //! - [`audit_log`] writes a domain's audit log, and [`audit`] reads it.
 //! - [`retention`] decides how long readings are kept, and [`rule_reviews`] tells the alert rules about changes.
+//! - [`aliases`] finds a thing by the other device ids that write to it.
 //! - [`thing_keys`] issues a new thing's key, and [`usernames`] finds users without regard to case.
 //! - [`id_records`], [`foreign_roles`] and [`init_answers`] handle items that other tools have written.
 //!
@@ -15,6 +16,7 @@
 //! if it exists and is not marked as deleted.
 
 pub mod access;
+pub mod aliases;
 pub mod audit;
 pub mod audit_log;
 pub mod deletion;

@@ -10,13 +10,18 @@ use store::{
     pagination::{self, ListSource},
     retry_on_conflict,
     schema::Table,
+    text,
 };
 
 use crate::{
     access::{Access, Edit, View},
+    aliases::{self, ThingChange},
     deletion, id_records, jobs,
     metrics::layout,
-    models::{Domain, Label, Secret, Thing},
+    models::{
+        Domain, Label, Secret, Thing,
+        marks::{NAME_SOURCE, may_have_aliases},
+    },
     retention, rule_reviews,
     tasks::{FindRows, PurgeThing},
     thing_keys::first_key_writes,
@@ -47,8 +52,21 @@ pub async fn create(
     layout::require_unclaimed_partitions(store, domain, names.clone()).await?;
 
     // A transaction holds 100 items. A thing takes up to three: itself, its audit entry and its id record. Its key
-    // is a fourth.
-    let batch_size = if with_keys { 25 } else { 33 };
+    // is a fourth. `aliases::index_writes` says what aliases add.
+    let writes_per_thing = if with_keys { 4 } else { 3 };
+    let most_aliases = new
+        .iter()
+        .map(|(thing, _)| thing.value.aliases.len())
+        .max()
+        .unwrap_or(0);
+    let batch_size = if most_aliases > 0 || may_have_aliases(&access.domain) {
+        99 / (writes_per_thing + 1 + 2 * most_aliases)
+    } else {
+        100 / writes_per_thing
+    };
+    if new.len() > batch_size {
+        alias_writes(access, &new).await?;
+    }
     for (index, batch) in new.chunks(batch_size).enumerate() {
         let inserted = insert_batch(access, batch).await;
         inserted.map_err(|error| mention_created(error, index * batch_size))?;
@@ -78,7 +96,7 @@ fn validate_all(
         }
         thing.domain = access.domain_name().clone();
         match new_stored(access, thing) {
-            Ok(thing) => valid.push((thing, with_keys.then(Secret::for_thing))),
+            Ok(thing) => valid.push((mark_named_by_user(thing), with_keys.then(Secret::for_thing))),
             Err(Error::Invalid(found)) if is_list => errors.extend(found.into_iter().map(at_index)),
             Err(Error::TooLarge(detail)) if is_list => {
                 return Err(Error::TooLarge(format!("index {index}: {detail}")));
@@ -128,13 +146,29 @@ async fn insert_batch(access: &Access<Edit>, batch: &[NewThing]) -> Result<()> {
         }
     }
     retry_on_conflict(|| async {
-        if store.commit(writes.clone()).await? {
+        let writes = [writes.clone(), alias_writes(access, batch).await?].concat();
+        if store.commit(writes).await? {
             return Ok(Attempt::Done(()));
         }
         require_unused_names(store, batch).await?;
         Ok(Attempt::Conflict)
     })
     .await
+}
+
+/// Checks the new things' names and aliases against the domain's, and returns the writes that index the aliases.
+async fn alias_writes(access: &Access<Edit>, new: &[NewThing]) -> Result<Vec<Write>> {
+    let things = new.iter().map(|(thing, _)| Some(&thing.value));
+    let changes = Vec::from_iter(things.map(|new| ThingChange { old: None, new }));
+    aliases::index_writes(access.store(), &access.domain, &changes).await
+}
+
+/// Keeps a device from changing the display name, if the thing has one.
+fn mark_named_by_user(thing: Stored<Thing>) -> Stored<Thing> {
+    match thing.value.name {
+        Some(_) => thing.with_attribute(NAME_SOURCE, text("user")),
+        None => thing,
+    }
 }
 
 /// Adds to the error of one batch that earlier batches have already created `count` things.
@@ -198,18 +232,30 @@ pub async fn update(
 ) -> Result<Stored<Thing>> {
     // A change of retention stores a permanent cut-off, so it must not be computed from a cached domain.
     let domain = access.current_domain().await?;
-    let checked_change = |old: &Stored<Thing>| {
-        let new = change(old)?;
-        retention::check_confirmed(old.value.retention, new.retention, new.confirm_retention)?;
-        Ok(new)
-    };
-    let related_writes = |old: &_, new: &mut _| {
-        let mut writes = retention::on_thing_change(&domain, old, new, access.now())?;
-        writes.extend(on_thing_change(access, &domain, old, new)?);
-        Ok(writes)
-    };
-    let key = Thing::key(access.domain_name(), thing);
-    entity::update(access.store(), &key, checked_change, related_writes).await
+    let store = access.store();
+    retry_on_conflict(|| async {
+        let old = entity::load(store, &Thing::key(access.domain_name(), thing)).await?;
+        let value = change(&old)?;
+        retention::check_confirmed(
+            old.value.retention,
+            value.retention,
+            value.confirm_retention,
+        )?;
+        // Both versions include `extra`, so that the audit log records removals from it.
+        let mut new = old.next_version(value)?.with_extra_shown(true);
+        let old = old.with_extra_shown(true);
+        let mut writes = retention::on_thing_change(&domain, &old, &mut new, access.now())?;
+        writes.extend(on_thing_change(access, &domain, &old, &mut new)?);
+        let changes = [ThingChange {
+            old: Some(&old.value),
+            new: Some(&new.value),
+        }];
+        writes.extend(aliases::index_writes(store, &domain, &changes).await?);
+        writes.push(new.conditional_put(Some(&old)));
+        let is_committed = store.commit(writes).await?;
+        Ok(Attempt::done_if(is_committed, new.with_extra_shown(false)))
+    })
+    .await
 }
 
 /// Updates the alert timestamps in `new`. Returns the audit entry and the rule review to commit with the change.
@@ -219,6 +265,9 @@ pub fn on_thing_change<N>(
     old: &Stored<Thing>,
     new: &mut Stored<Thing>,
 ) -> Result<Vec<Write>> {
+    if old.value.name != new.value.name {
+        *new = mark_named_by_user(new.clone());
+    }
     let review = rule_reviews::on_thing_change(domain, old, new, access.now())?;
     let log = access.audit_log();
     let entry = log.change_entry("thing", &old.value.thing, Some(old), Some(new))?;
@@ -237,7 +286,13 @@ pub async fn delete(
         precondition(&old)?;
         let log = access.audit_log();
         let entry = log.action_entry("thing.deleted", thing, &Value::Null, &Value::Null)?;
-        deletion::try_delete(store, &old, &purge_task(&old), vec![entry]).await
+        let changes = [ThingChange {
+            old: Some(&old.value),
+            new: None,
+        }];
+        let mut writes = aliases::index_writes(store, &access.domain, &changes).await?;
+        writes.push(entry);
+        deletion::try_delete(store, &old, &purge_task(&old), writes).await
     })
     .await
 }

@@ -8,14 +8,14 @@ use serde_json::{json, value::RawValue};
 use series::{InputError, InputErrorCode};
 use shared::{
     access::{Access, ChangeState},
-    jobs,
+    aliases, jobs,
     metrics::layout,
     models::Thing,
     tasks::RestampThing,
     things,
 };
 use store::{
-    Attempt, Attributes, Error, Name, Result, Stored, Write,
+    Attempt, Attributes, Error, Name, Result, Stored, Write, alias_index,
     entity::{self, ID},
     retry_on_conflict, text,
 };
@@ -100,7 +100,7 @@ async fn put_thing(
 ) -> Result<()> {
     // Usually the thing does not exist, so write without reading first.
     let create = create_write(thing, restored_through);
-    if access.store().write(create).await? {
+    if thing.value.aliases.is_empty() && access.store().write(create).await? {
         return Ok(());
     }
     retry_on_conflict(|| try_put_over_existing(access, thing, restored_through)).await
@@ -117,7 +117,7 @@ async fn try_put_over_existing(
     restored_through: Timestamp,
 ) -> Result<Attempt<()>> {
     let store = access.store();
-    let writes = match entity::find::<Thing>(store, &thing.key()).await? {
+    let mut writes = match entity::find::<Thing>(store, &thing.key()).await? {
         Some(old) if !old.is_live() => {
             let error = InputError::for_field("thing", old.conflict_error(&old.value.thing))
                 .with_code(InputErrorCode::BeingDeleted);
@@ -139,7 +139,22 @@ async fn try_put_over_existing(
         }
         None => vec![create_write(thing, restored_through)],
     };
+    writes.extend(alias_writes(access, &thing.value).await?);
     Ok(Attempt::done_if(store.commit(writes).await?, ()))
+}
+
+/// The writes that index the thing's aliases. They are not checked against the other things, because
+/// a conflict must not cost the restore a thing and its readings.
+async fn alias_writes(access: &Access<ChangeState>, thing: &Thing) -> Result<Vec<Write>> {
+    if thing.aliases.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mark = aliases::mark_domain(access.store(), access.stored_domain()).await?;
+    let mut writes = Vec::from_iter(mark);
+    for entry in alias_index::look_up::<Thing>(&access.records(), &thing.aliases).await? {
+        writes.push(entry.assign_to(&thing.thing)?);
+    }
+    Ok(writes)
 }
 
 /// Stores the saved state, unless the thing already has a state, which is newer than the backup's.

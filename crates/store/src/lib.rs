@@ -12,6 +12,7 @@
 //! every crate that uses it, together with the SDK code that it awaits.
 
 mod admission;
+pub mod alias_index;
 pub mod attribute;
 mod cache;
 mod capacity;
@@ -21,6 +22,7 @@ pub mod entity;
 mod error;
 mod expression;
 mod handle;
+pub mod hardware_address;
 mod key;
 mod lock;
 mod name;

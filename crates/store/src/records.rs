@@ -287,6 +287,13 @@ impl<T: Serialize> Versioned<T> {
         Ok(write)
     }
 
+    /// Builds a write that changes nothing, and fails its transaction if the record has changed
+    /// since it was read.
+    pub fn check(&self) -> Write {
+        let is_unchanged = Condition::unchanged(VERSION, self.version.clone());
+        Write::check(self.records.key(&self.sort), is_unchanged)
+    }
+
     /// Builds a write that deletes the record, on condition that it has not changed since it was
     /// read.
     pub fn delete(&self) -> Write {

@@ -7,7 +7,7 @@
 use shared::{
     access::{Access, AuthLookup, RequestContext, WriteReadings},
     id_records,
-    models::{Domain, HardwareAddress, Secret, Thing, Token, TokenHolder},
+    models::{Domain, HardwareAddress, Secret, Thing, Token, TokenHolder, marks::may_have_aliases},
 };
 use store::{Entity, Error, Key, Name, Result};
 
@@ -56,9 +56,8 @@ async fn check_certificate(
 ) -> Result<()> {
     let domain = access.stored_domain();
     let mut thing = topic_thing.clone();
-    // The readings go to the thing with this address, even if its name spells the address
-    // differently.
-    if HardwareAddress::parse(topic_thing).is_some() {
+    // The readings go to the thing with this alias, or with this address in another spelling.
+    if HardwareAddress::parse(topic_thing).is_some() || may_have_aliases(domain) {
         let resolved = Box::pin(resolve_thing_names(
             access,
             std::slice::from_ref(topic_thing),
@@ -79,22 +78,27 @@ async fn check_certificate(
         return Ok(());
     }
 
-    let token_key =
-        Token::key(&Secret::for_certificate(access.domain_name(), &thing, certificate).id());
-    lookup.fetch([token_key.clone(), thing_key.clone()]).await?;
-    let token = lookup
-        .item(&token_key)
-        .and_then(|item| Token::decode(item, lookup.store.now()));
-    if let Some(TokenHolder::Thing {
-        domain_id,
-        thing_id,
-        ..
-    }) = token.map(|token| token.holder)
-        && let Some(stored) = lookup.live_entity::<Thing>(&thing_key)
-        && lookup.has_id(domain, &domain_id).await?
-        && lookup.has_id(&stored, &thing_id).await?
-    {
-        return Ok(());
+    // A certificate that was registered before a rename has its key under the thing's earlier name.
+    let token_keys = [&thing, topic_thing].map(|name| {
+        Token::key(&Secret::for_certificate(access.domain_name(), name, certificate).id())
+    });
+    let keys = token_keys.iter().chain([&thing_key]).cloned();
+    lookup.fetch(Vec::from_iter(keys)).await?;
+    for token_key in &token_keys {
+        let token = lookup
+            .item(token_key)
+            .and_then(|item| Token::decode(item, lookup.store.now()));
+        if let Some(TokenHolder::Thing {
+            domain_id,
+            thing_id,
+            ..
+        }) = token.map(|token| token.holder)
+            && let Some(stored) = lookup.live_entity::<Thing>(&thing_key)
+            && lookup.has_id(domain, &domain_id).await?
+            && lookup.has_id(&stored, &thing_id).await?
+        {
+            return Ok(());
+        }
     }
     Err(Error::forbidden(format!(
         "a thing or domain of this name was deleted, and the certificate `{certificate:.64}` may have been its own; \

@@ -155,6 +155,8 @@ pub async fn update(
 ) -> Result<State> {
     let store = access.store();
     let thing_access = metrics::thing_access(access, thing).await?;
+    // A thing's key may have named the thing by an alias.
+    let thing = &thing_access.thing().thing;
     retry_on_conflict(|| async {
         let (old, item_version) = read(store, thing_access.readings()).await?;
         let mut new = old.clone();

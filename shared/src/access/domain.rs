@@ -15,7 +15,7 @@ use super::{
 use crate::{
     audit_log::AuditLog,
     foreign_roles,
-    models::{Domain, HardwareAddress, KeyRole, Membership, Role, Secret, Token, membership},
+    models::{Domain, KeyRole, Membership, Role, Secret, Thing, Token, membership},
 };
 
 /// Proof that the caller has the [`Permission`] `N` in one domain.
@@ -182,7 +182,8 @@ impl<N: Permission> Access<N> {
         self.caller.require_unrestricted()?;
         // A device may spell its own hardware address differently from the name that it was registered with.
         let is_own = |thing: &Name, own: &Name| {
-            thing == own || (N::WRITES_READINGS && HardwareAddress::is_same(thing, own))
+            self.own_thing_for(thing) == own
+                || (N::WRITES_READINGS && self.key_thing().is_some_and(|own| own.is_called(thing)))
         };
         match (self.role, self.own_thing()) {
             (Some(role), _) if role >= N::ROLE => {}
@@ -257,10 +258,21 @@ impl<N> Access<N> {
 
     /// The thing that the caller's key belongs to. `None` unless the caller is a thing key.
     pub fn own_thing(&self) -> Option<&Name> {
+        self.key_thing().map(|thing| &thing.thing)
+    }
+
+    /// Like [`Self::own_thing`], with the thing's settings. They can be a few seconds old.
+    pub fn key_thing(&self) -> Option<&Thing> {
         match &self.caller.principal {
-            Principal::ThingKey { thing, .. } => Some(&thing.value.thing),
+            Principal::ThingKey { thing, .. } => Some(&thing.value),
             _ => None,
         }
+    }
+
+    /// The thing that a thing key means by one of its thing's aliases. Any other name stays as it is.
+    pub(crate) fn own_thing_for<'a>(&'a self, name: &'a Name) -> &'a Name {
+        let own = self.key_thing().filter(|own| own.aliases.contains(name));
+        own.map_or(name, |own| &own.thing)
     }
 
     pub fn store(&self) -> &Store {

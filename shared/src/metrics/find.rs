@@ -34,6 +34,7 @@ pub async fn load_things<N>(
 
 /// Like [`thing_access`], but also for a caller who may only write. The thing may be disabled.
 pub async fn live_thing_access<N>(access: &Access<N>, thing: &Name) -> Result<ThingAccess<N>> {
+    let thing = access.own_thing_for(thing);
     let found = load_things(access, std::slice::from_ref(thing), Stored::is_live)
         .await?
         .remove(thing);

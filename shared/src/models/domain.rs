@@ -1,7 +1,7 @@
 //! A domain: one tenant, with its settings. The domains table is keyed by `domain`.
 //!
 //! Bookkeeping attributes of the item, besides those listed in [`crate::models`]:
-//! - `$enabled`, `$rules`, `$profiles`, `$restoring` and `$paused`, defined in `models/marks.rs`.
+//! - `$enabled`, `$rules`, `$profiles`, `$aliases`, `$restoring` and `$paused`, defined in `models/marks.rs`.
 //! - `$floors` and `$undo_until`, defined in `retention/effective.rs`.
 
 use jiff::Timestamp;

@@ -14,6 +14,10 @@ pub const LABELLED: &str = "$labelled";
 pub const RULES_VERSION: &str = "$rules";
 /// On a domain that has profiles: a value that changes with each change to them. Without it, a query looks up none.
 pub const PROFILES_VERSION: &str = "$profiles";
+/// On a domain in which a thing has or had an alias. Without it, a write looks up no alias.
+pub const HAS_ALIASES: &str = "$aliases";
+/// On a thing: where its display name came from. It is `user`, or a device's id and the name, with a space between.
+pub const NAME_SOURCE: &str = "$name_source";
 /// On a domain, until its restore has finished: the source that the restore was started with, as JSON.
 pub const RESTORING: &str = "$restoring";
 /// On a restored domain, until an admin resumes its notifications.
@@ -36,6 +40,11 @@ pub fn rules_version(domain: &Stored<Domain>) -> Option<&str> {
 /// A value that changes whenever the domain's profiles do. `None` if it has no profiles.
 pub fn profiles_version(domain: &Stored<Domain>) -> Option<&str> {
     records_version(domain, PROFILES_VERSION)
+}
+
+/// Whether any thing of the domain may have an alias.
+pub fn may_have_aliases(domain: &Stored<Domain>) -> bool {
+    records_version(domain, HAS_ALIASES).is_some()
 }
 
 /// A domain without an id is written by a script, whose `put_item` drops the mark. Such a domain therefore always counts

@@ -11,7 +11,6 @@
 
 pub mod credentials;
 mod domain;
-pub mod hardware_address;
 pub(crate) mod issuer;
 pub mod marks;
 pub mod membership;
@@ -21,9 +20,10 @@ mod thing;
 pub mod token;
 pub mod user;
 
+pub use store::hardware_address::{self, HardwareAddress};
+
 pub use self::{
     domain::Domain,
-    hardware_address::HardwareAddress,
     issuer::Issuer,
     membership::{Membership, Role},
     retention::Retention,

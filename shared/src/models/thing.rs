@@ -6,7 +6,7 @@
 //! for backups and the docs.
 //!
 //! Bookkeeping attributes of the item, besides those listed in [`crate::models`]:
-//! - `$enabled`, `$labelled`, `$restored_through` and `$has_key_layout`, defined in `models/marks.rs`.
+//! - `$enabled`, `$labelled`, `$name_source`, `$restored_through` and `$has_key_layout`, defined in `models/marks.rs`.
 //! - `$floor`, `$follows_after` and `$undo_until`, defined in `retention/effective.rs`.
 //! - `$restored`, defined in the `restore` crate.
 
@@ -19,9 +19,10 @@ use series::{InputError, quote};
 use store::{Attributes, Entity, Extra, Key, Name, Result, entity::check_length, schema::Table};
 use utoipa::ToSchema;
 
-use super::Retention;
+use super::{HardwareAddress, Retention};
 
-const MAX_NAME_CHARS: usize = 256;
+/// Replacing all of a thing's aliases takes three writes for each, in one transaction of at most 100.
+const MAX_ALIASES: usize = 20;
 const MAX_LABELS: usize = 64;
 
 /// A thing lists at most this many policies. The fields of further policies are still stored separately.
@@ -78,6 +79,8 @@ pub struct Thing {
 }
 
 impl Thing {
+    pub const MAX_NAME_CHARS: usize = 256;
+
     pub fn key(domain: &str, thing: &str) -> Key {
         Key::new(Table::Things, domain, thing)
     }
@@ -115,17 +118,31 @@ impl Thing {
         FieldModel::new(own, profiles)
     }
 
+    /// Whether `name` is one of the aliases, in any spelling of a hardware address.
+    pub fn has_alias(&self, name: &str) -> bool {
+        self.aliases.iter().any(|alias| is_same_name(alias, name))
+    }
+
+    /// Whether a reading that is sent under `name` is for this thing. Such a name cannot be added as an alias.
+    pub fn is_called(&self, name: &str) -> bool {
+        is_same_name(&self.thing, name) || self.has_alias(name)
+    }
+
     /// Adds as a label the tag by which a sender identifies this thing. Returns whether the thing has that label
     /// afterwards. The label is not added if another label has the same value: `host=a` and `device=a` are two series.
+    ///
+    /// One label stands for the name and all aliases, so that a new device continues the fields of the one before.
     pub fn add_label_if_absent(&mut self, key: &str, value: &str) -> bool {
+        let is_alias = |name: &str| self.has_alias(&Name::sanitize(name));
+        if let Some(own) = self.labels.get(key) {
+            return own == value || is_alias(value) || is_alias(own);
+        }
         let is_free =
             self.labels.len() < MAX_LABELS && !self.labels.values().any(|other| other == value);
         if is_free && check_label(key, value).is_ok() {
-            self.labels
-                .entry(key.to_owned())
-                .or_insert_with(|| value.to_owned());
+            self.labels.insert(key.to_owned(), value.to_owned());
         }
-        self.labels.get(key).is_some_and(|own| own == value)
+        self.labels.contains_key(key)
     }
 
     /// Records that the thing receives points for an InfluxDB retention policy. Returns whether the policy was added.
@@ -138,10 +155,11 @@ impl Thing {
         true
     }
 
-    /// Uses the sender's name for the thing as its display name, unless it already has one or that name equals `thing`.
+    /// Uses the sender's name for the thing as its display name, unless it has one or that name is one of its ids.
     pub fn set_name_if_absent(&mut self, sender_name: &str) {
-        if self.name.is_none() && sender_name != &*self.thing {
-            self.name = Some(sender_name.chars().take(MAX_NAME_CHARS).collect());
+        let is_id = self.is_called(sender_name) || self.has_alias(&Name::sanitize(sender_name));
+        if self.name.is_none() && !is_id {
+            self.name = Some(sender_name.chars().take(Self::MAX_NAME_CHARS).collect());
         }
     }
 }
@@ -150,7 +168,8 @@ impl Entity for Thing {
     const TABLE: Table = Table::Things;
     const KIND: &'static str = "thing";
     const IMMUTABLE_FIELDS: &'static [&'static str] = &["domain", "thing"];
-    const GUARDED: &'static [&'static str] = &["disabled", "retention"];
+    const GUARDED: &'static [&'static str] = &["disabled", "retention", "aliases"];
+    const API_ONLY: &'static [&'static str] = &["aliases"];
     const LATER_PROPERTIES: &'static [&'static str] = &["fields", "corrections", "aliases"];
 
     fn extra_mut(&mut self) -> &mut Extra {
@@ -158,7 +177,7 @@ impl Entity for Thing {
     }
 
     fn check(&self) -> Result<(), InputError> {
-        check_length("name", self.name.as_deref(), MAX_NAME_CHARS)?;
+        check_length("name", self.name.as_deref(), Self::MAX_NAME_CHARS)?;
         if self.labels.len() > MAX_LABELS {
             let detail = format!("a thing has at most {MAX_LABELS} labels");
             return Err(InputError::for_field("labels", detail));
@@ -172,9 +191,33 @@ impl Entity for Thing {
             let detail = "`lat` is from -90 to 90, and `lon` from -180 to 180";
             return Err(InputError::for_field("location", detail));
         }
+        check_aliases(&self.thing, &self.aliases)?;
         fields::check_settings(&self.fields)?;
         fields::check_corrections(&self.corrections)
     }
+}
+
+fn is_same_name(one: &str, other: &str) -> bool {
+    one == other || HardwareAddress::is_same(one, other)
+}
+
+fn check_aliases(thing: &Name, aliases: &[Name]) -> Result<(), InputError> {
+    let refuse = |detail: String| Err(InputError::for_field("aliases", detail));
+    if aliases.len() > MAX_ALIASES {
+        return refuse(format!("a thing has at most {MAX_ALIASES} aliases"));
+    }
+    for (index, alias) in aliases.iter().enumerate() {
+        if is_same_name(alias, thing) {
+            return refuse(format!("`{alias}` is the thing's own name"));
+        }
+        if aliases[..index]
+            .iter()
+            .any(|earlier| is_same_name(earlier, alias))
+        {
+            return refuse(format!("`{alias}` is listed twice"));
+        }
+    }
+    Ok(())
 }
 
 fn check_label(key: &str, value: &str) -> Result<(), InputError> {

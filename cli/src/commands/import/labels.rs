@@ -1,18 +1,18 @@
 //! Updates things after an import of line protocol, as a write over HTTP does: the tag that names a
 //! thing becomes its label, and the thing records its InfluxDB retention policies.
 
-use std::collections::{BTreeMap, btree_map::Entry};
+use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, ensure};
 use formats::lines::{DEFAULT_POLICY, LineFile};
 use serde_json::json;
 use series::quote;
-use shared::models::{HardwareAddress, Thing};
+use shared::models::Thing;
 use store::Name;
 
 use super::{
     messages::with_flags,
-    target::{Server, Target},
+    target::{FoundThing, Server, Target},
 };
 use crate::{
     client::{paths, status_of},
@@ -35,6 +35,12 @@ impl ThingUpdates {
     ) -> Result<Self> {
         let mut updates = Self::default();
         file.naming.own_thing = only_thing.map(Name::to_string);
+        if let Some(name) = only_thing
+            && let Some(thing) = target.find_thing(name.clone())?.stored
+        {
+            let names = thing.aliases.iter().chain([&thing.thing]);
+            file.naming.own_aliases = names.map(Name::to_string).collect();
+        }
         let cannot_read_things = target.server.is_some() && target.domain.is_none();
         let devices = file
             .devices()
@@ -47,9 +53,7 @@ impl ThingUpdates {
                 quote(&device.policy)
             );
             let thing = updates.thing_for(&device.name, target)?;
-            if !HardwareAddress::is_same(&device.name, &thing.thing) {
-                thing.set_name_if_absent(&device.name);
-            }
+            thing.set_name_if_absent(&device.name);
             thing.add_influx_policy(&device.policy);
             if let Some(first_policy) = thing.influx_policies.first()
                 && *first_policy != device.policy
@@ -72,14 +76,9 @@ impl ThingUpdates {
 
     /// The planned state of a device's thing. It starts as the stored thing, or as a new thing.
     fn thing_for(&mut self, device: &str, target: &mut Target) -> Result<&mut Thing> {
-        let name = target.resolve(Name::sanitize(device))?;
-        match self.things.entry(name.clone()) {
-            Entry::Occupied(entry) => Ok(entry.into_mut()),
-            Entry::Vacant(entry) => {
-                let stored = target.fetch_thing(&name)?;
-                Ok(entry.insert(stored.unwrap_or_else(|| Thing::new(name.clone(), name))))
-            }
-        }
+        let FoundThing { name, stored } = target.find_thing(Name::sanitize(device))?;
+        let planned = self.things.entry(name.clone());
+        Ok(planned.or_insert_with(|| stored.unwrap_or_else(|| Thing::new(name.clone(), name))))
     }
 
     pub fn save(&self, Server { client, domain }: Server) -> Result<()> {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use series::{InputError, Zone, quote};
 use shared::{
-    models::{Domain, HardwareAddress, Thing},
+    models::{Domain, HardwareAddress, Thing, hardware_address::normalized},
     retention::EffectiveRetention,
 };
 use store::Name;
@@ -27,6 +27,13 @@ pub struct Server<'a> {
 /// The outcome of checking a row. Unlike an `anyhow` error, which ends the import, this error
 /// concerns only the row.
 pub type RowResult<T> = Result<T, InputError>;
+
+/// The thing that a name in the file refers to.
+pub struct FoundThing {
+    pub name: Name,
+    /// `None` if the thing does not exist, or if the import cannot read things.
+    pub stored: Option<Thing>,
+}
 
 /// A thing that accepts readings.
 struct WritableThing {
@@ -51,8 +58,8 @@ pub struct Target<'a> {
     /// The things that were looked up. Index 0 is for rows that name no thing, and any other index
     /// is the id of the name in the file plus one.
     things: Vec<Option<RowResult<WritableThing>>>,
-    /// The domain's things whose name is a hardware address. They are listed when first needed.
-    by_address: Option<BTreeMap<HardwareAddress, Name>>,
+    /// The domain's things by their aliases and addresses. They are listed when first needed.
+    by_other_name: Option<BTreeMap<String, Name>>,
 }
 
 impl<'a> Target<'a> {
@@ -75,7 +82,7 @@ impl<'a> Target<'a> {
             now,
             latest_allowed,
             things: Vec::new(),
-            by_address: None,
+            by_other_name: None,
         })
     }
 
@@ -109,23 +116,33 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// The thing under which the server stores readings for `name`. That is `name` itself, unless
-    /// it is a hardware address that a thing already has in another spelling.
+    /// The name under which the server stores readings for `name`.
     pub fn resolve(&mut self, name: Name) -> Result<Name> {
-        let Some(address) = HardwareAddress::parse(&name) else {
-            return Ok(name);
+        Ok(self.find_thing(name)?.name)
+    }
+
+    /// Finds the thing that readings for `name` go to. That is the thing of this name, unless the
+    /// name is an alias, or a hardware address that a thing already has in another spelling.
+    pub fn find_thing(&mut self, name: Name) -> Result<FoundThing> {
+        let stored = self.fetch_thing(&name)?;
+        let Some(server) = self.readable_server().filter(|_| stored.is_none()) else {
+            return Ok(FoundThing { name, stored });
         };
-        let Some(server) = self.readable_server() else {
-            return Ok(name);
+        let by_other_name = match &mut self.by_other_name {
+            Some(by_other_name) => by_other_name,
+            unlisted => unlisted.insert(list_things_by_other_name(server)?),
         };
-        if self.fetch_thing(&name)?.is_some() {
-            return Ok(name);
-        }
-        let by_address = match &mut self.by_address {
-            Some(by_address) => by_address,
-            unlisted => unlisted.insert(list_things_by_address(server)?),
+        let own_name = by_other_name.entry(normalized(&name));
+        let own_name = own_name.or_insert_with(|| name.clone()).clone();
+        let stored = if own_name == name {
+            None
+        } else {
+            self.fetch_thing(&own_name)?
         };
-        Ok(by_address.entry(address).or_insert(name).clone())
+        Ok(FoundThing {
+            name: own_name,
+            stored,
+        })
     }
 
     /// Whether any of `things`, or the thing of `--thing`, already has a field that a write of line
@@ -183,25 +200,39 @@ impl<'a> Target<'a> {
 
     /// Finds the thing for a name in the file, or for the rows that name no thing.
     fn look_up(&mut self, name_in_file: Option<&str>) -> Result<RowResult<WritableThing>> {
-        let name = match self.choose_name(name_in_file) {
-            Ok(name) => self.resolve(name)?,
+        let sent_name = match self.choose_name(name_in_file) {
+            Ok(name) => name,
             Err(error) => return Ok(Err(error)),
         };
-        if let Err(error) = self.record_spelling(&name, name_in_file.unwrap_or(&name)) {
+        let FoundThing { name, stored } = self.find_thing(sent_name.clone())?;
+        let is_own_name = |text: &str| {
+            is_same_thing(text, &sent_name)
+                || stored.as_ref().is_some_and(|thing| thing.is_called(text))
+        };
+        if let Some(other) =
+            name_in_file.filter(|text| self.only_thing.is_some() && !is_own_name(text))
+        {
+            return Ok(Err(InputError::new(format!(
+                "the row names the thing {}; leave out --thing, or give --ignore thing",
+                quote(other)
+            ))));
+        }
+        let spelling = name_in_file.unwrap_or(&name);
+        if stored
+            .as_ref()
+            .is_some_and(|thing| !thing.aliases.is_empty())
+        {
+            // Several names are meant to lead to a thing that has aliases.
+            let first_spelling = self.names_in_file.entry(name.clone());
+            first_spelling.or_insert_with(|| spelling.to_owned());
+        } else if let Err(error) = self.record_spelling(&name, spelling) {
             return Ok(Err(error));
         }
-        let stored = self.fetch_thing(&name)?;
         Ok(self.check_writable(name, stored))
     }
 
     fn choose_name(&self, name_in_file: Option<&str>) -> RowResult<Name> {
         match (name_in_file, self.only_thing) {
-            (Some(name), Some(only_thing)) if !is_same_thing(name, only_thing) => {
-                Err(InputError::new(format!(
-                    "the row names the thing {}; leave out --thing, or give --ignore thing",
-                    quote(name)
-                )))
-            }
             (_, Some(only_thing)) => Ok(only_thing.clone()),
             // A dry run without a server needs no real thing.
             (None, None) if self.server.is_none() => Ok(Name::sanitize("thing")),
@@ -257,13 +288,19 @@ fn is_same_thing(name: &str, other: &str) -> bool {
     name == other || HardwareAddress::is_same(name, other)
 }
 
-fn list_things_by_address(server: Server) -> Result<BTreeMap<HardwareAddress, Name>> {
-    let things = server.client.list(&paths::things(server.domain))?;
-    let by_address = things
-        .iter()
-        .filter_map(|thing| thing["thing"].as_str()?.parse::<Name>().ok())
-        .filter_map(|name| Some((HardwareAddress::parse(&name)?, name)));
-    Ok(by_address.collect())
+/// The names of the domain's things, by the normalized spelling of each name and alias.
+fn list_things_by_other_name(server: Server) -> Result<BTreeMap<String, Name>> {
+    let mut by_other_name = BTreeMap::new();
+    for thing in server.client.list(&paths::things(server.domain))? {
+        let Ok(name) = serde_json::from_value::<Name>(thing["thing"].clone()) else {
+            continue;
+        };
+        let aliases = thing["aliases"].as_array().into_iter().flatten();
+        for other_name in aliases.filter_map(Value::as_str).chain([&*name]) {
+            by_other_name.insert(normalized(other_name), name.clone());
+        }
+    }
+    Ok(by_other_name)
 }
 
 /// Gets an entity without its `extra`, which the models do not accept as input. Returns `None` if

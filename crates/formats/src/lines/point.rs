@@ -87,6 +87,9 @@ pub struct Device {
 pub struct PointMapping {
     /// If set, every point belongs to this thing.
     pub own_thing: Option<String>,
+    /// The aliases of `own_thing`. A tag `thing` with one of them is left out of the field names, as
+    /// it is with the thing's name.
+    pub own_aliases: Vec<String>,
     /// A tag that names the thing, and takes precedence over the usual tags.
     pub thing_tag: Option<String>,
     /// The devices whose tag cannot become a label, and therefore stays in the field names.
@@ -189,8 +192,10 @@ impl PointMapping {
         if let Some(pair) = tags.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(format!("the tag {} is given twice", quote(pair[0].0)));
         }
-        let names_own_thing =
-            |key, value| key == "thing" && self.own_thing.as_deref() == Some(value);
+        let names_own_thing = |key: &str, value: &str| {
+            let mut own_names = self.own_thing.iter().chain(&self.own_aliases);
+            key == "thing" && own_names.any(|name| name == value)
+        };
         tags.retain(|&(key, value)| {
             device.tag.as_deref() != Some(key) && !names_own_thing(key, value)
         });

@@ -63,7 +63,7 @@ pub(super) fn init_confirmed<T: Entity>(item: &mut Item) {
     let is_retention_trusted = [ID, "$floors", "$floor"]
         .iter()
         .any(|name| item.contains_key(*name));
-    for name in T::GUARDED {
+    for name in T::GUARDED.iter().filter(|name| !T::API_ONLY.contains(name)) {
         if *name != RETENTION || is_retention_trusted {
             record_value(item, CONFIRMED, name);
         }

@@ -36,6 +36,9 @@ pub trait Entity: Serialize + DeserializeOwned + Clone + Send + Sync {
     /// The properties that take effect only if the API wrote their value or `thingstead init`
     /// confirmed it. The `confirmed` module explains why.
     const GUARDED: &'static [&'static str] = &[];
+    /// The guarded properties that only the API can set, because other items must change with them.
+    /// Release 0.1.0 had none of them, and `thingstead init` does not offer to confirm them.
+    const API_ONLY: &'static [&'static str] = &[];
 
     /// The properties that release 0.1.0 did not have. Another tool's attribute of such a name is
     /// never overwritten, and a restore keeps it in `extra`.

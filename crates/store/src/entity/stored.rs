@@ -40,6 +40,9 @@ impl<T: Entity> Stored<T> {
             (VERSION.into(), text(random_id())),
         ]);
         confirmed::init_confirmed::<T>(&mut item);
+        for name in T::API_ONLY {
+            confirmed::record_value(&mut item, confirmed::CONFIRMED, name);
+        }
         Ok(Self {
             value,
             item: Arc::new(item),
@@ -249,6 +252,7 @@ impl<T: Entity> Stored<T> {
         };
         let needs_decision = |name: &&str| {
             *name != confirmed::RETENTION
+                && !T::API_ONLY.contains(name)
                 && self.mapping.extra.contains_key(*name)
                 && !confirmed::is_recorded(&self.item, confirmed::DECLINED, name)
                 && would_take_effect(name)

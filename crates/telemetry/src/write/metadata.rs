@@ -6,19 +6,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::{StreamExt, stream};
 use shared::{
     access::{Access, WriteReadings},
-    models::{HardwareAddress, Thing},
+    models::Thing,
 };
-use store::{Error, Name, Result};
+use store::{Error, Name, Result, Stored};
 
 use super::{
     resolve_things::{ResolvedThing, add_missing_metadata, resolve_thing_names},
+    sender_name::SenderName,
     targets::register_thing,
 };
 
 const IN_FLIGHT: usize = 32;
 
 /// Copies of a request's things, to which an adapter adds metadata. Only a thing that gained
-/// metadata is saved, and a stored value is never overwritten.
+/// metadata is saved, and no stored value is overwritten except a display name that came from the
+/// same device.
 pub struct MetadataUpdates {
     /// Maps each name as it was sent to the name of its thing.
     names: BTreeMap<String, Name>,
@@ -27,22 +29,31 @@ pub struct MetadataUpdates {
 
 struct MetadataUpdate {
     thing: Thing,
-    exists: bool,
+    /// The thing as it was read. `None` if it does not exist yet.
+    stored: Option<Stored<Thing>>,
+    /// Set only if it changes the thing.
+    sender_name: Option<SenderName>,
     /// How many pieces of metadata the thing had before the request added any.
     metadata_count: usize,
 }
 
 impl MetadataUpdate {
-    fn new(thing: Thing, exists: bool) -> Self {
+    fn of_stored(stored: Stored<Thing>) -> Self {
+        Self::new(stored.value.clone(), Some(stored))
+    }
+
+    fn new(thing: Thing, stored: Option<Stored<Thing>>) -> Self {
         Self {
             metadata_count: metadata_count(&thing),
             thing,
-            exists,
+            stored,
+            sender_name: None,
         }
     }
 
     fn needs_saving(&self) -> bool {
-        !self.thing.disabled && metadata_count(&self.thing) > self.metadata_count
+        let has_more = metadata_count(&self.thing) > self.metadata_count;
+        !self.thing.disabled && (has_more || self.sender_name.is_some())
     }
 }
 
@@ -63,21 +74,18 @@ impl MetadataUpdates {
         let resolved = resolve_thing_names(access, &sanitized).await?;
         let mut names = BTreeMap::new();
         let mut updates = BTreeMap::new();
-        for (resolved_thing, sent_name) in
-            sanitized.iter().map(|name| &resolved[name]).zip(sent_names)
-        {
+        for (name, sent_name) in sanitized.iter().zip(sent_names) {
+            let resolved_thing = &resolved[name];
             let update = updates
                 .entry(resolved_thing.name().clone())
                 .or_insert_with(|| match resolved_thing {
-                    ResolvedThing::Known(thing) => MetadataUpdate::new(Thing::clone(thing), true),
+                    ResolvedThing::Known(thing) => MetadataUpdate::of_stored(Stored::clone(thing)),
                     ResolvedThing::New(name) => MetadataUpdate::new(
                         Thing::new(access.domain_name().clone(), name.clone()),
-                        false,
+                        None,
                     ),
                 });
-            if !HardwareAddress::is_same(sent_name, resolved_thing.name()) {
-                update.thing.set_name_if_absent(sent_name);
-            }
+            update.thing.set_name_if_absent(sent_name);
             names.insert(sent_name.to_owned(), resolved_thing.name().clone());
         }
         Ok(Self { names, updates })
@@ -98,10 +106,21 @@ impl MetadataUpdates {
             .map(|update| &mut update.thing)
     }
 
+    /// Gives the thing the name that a network server has for `device`, unless the thing's display
+    /// name was set by a user or by another device.
+    pub fn follow_device_name(&mut self, sent_name: &str, device: &str, name: &str) {
+        let thing = self.thing_name(sent_name);
+        if let Some(update) = self.updates.get_mut(&thing) {
+            let sent = SenderName::new(device, name);
+            let is_change = sent.changes(&update.thing, update.stored.as_ref());
+            update.sender_name = is_change.then_some(sent);
+        }
+    }
+
     pub fn exists(&self, sent_name: &str) -> bool {
         self.updates
             .get(&self.thing_name(sent_name))
-            .is_some_and(|update| update.exists)
+            .is_some_and(|update| update.stored.is_some())
     }
 
     /// Saves the named things **before** their readings are written, and creates them if the domain
@@ -122,7 +141,7 @@ impl MetadataUpdates {
         for (name, update) in &mut self.updates {
             if chosen.contains(name)
                 && update.needs_saving()
-                && (update.exists || access.domain().auto_create_things)
+                && (update.stored.is_some() || access.domain().auto_create_things)
             {
                 saves.push(create_and_save(access, update));
             }
@@ -138,7 +157,7 @@ impl MetadataUpdates {
     /// warning for each thing that could not be saved.
     pub async fn save(&self, access: &Access<WriteReadings>) -> Result<Vec<String>> {
         let changed = self.updates.values().filter(|update| update.needs_saving());
-        let saves: Vec<_> = changed.map(|update| save(access, &update.thing)).collect();
+        let saves: Vec<_> = changed.map(|update| save(access, update)).collect();
         let results: Vec<_> = stream::iter(saves)
             .buffer_unordered(IN_FLIGHT)
             .collect()
@@ -151,11 +170,11 @@ async fn create_and_save(
     access: &Access<WriteReadings>,
     update: &mut MetadataUpdate,
 ) -> Result<()> {
-    if !update.exists {
+    if update.stored.is_none() {
         Box::pin(register_thing(access, &update.thing.thing)).await?;
     }
-    match Box::pin(add_missing_metadata(access, &update.thing)).await {
-        Ok(stored) => *update = MetadataUpdate::new(stored, true),
+    match Box::pin(add_missing_metadata(access, &update.thing, None)).await {
+        Ok(stored) => *update = MetadataUpdate::of_stored(stored),
         Err(error) if error.is_outage() => return Err(error),
         // The thing has no room for more metadata, or is being deleted. `MetadataUpdates::save` or
         // the write reports that.
@@ -164,8 +183,15 @@ async fn create_and_save(
     Ok(())
 }
 
-async fn save(access: &Access<WriteReadings>, thing: &Thing) -> Result<Option<String>> {
-    match Box::pin(add_missing_metadata(access, thing)).await {
+async fn save(access: &Access<WriteReadings>, update: &MetadataUpdate) -> Result<Option<String>> {
+    let thing = &update.thing;
+    match Box::pin(add_missing_metadata(
+        access,
+        thing,
+        update.sender_name.as_ref(),
+    ))
+    .await
+    {
         // The thing is not found if all its readings were refused, because it was then never
         // created.
         Ok(_) | Err(Error::NotFound(_)) => Ok(None),

@@ -19,6 +19,7 @@ mod replace_log;
 mod request_things;
 pub(crate) mod resolve_things;
 mod rows;
+mod sender_name;
 mod targets;
 mod times;
 mod units;
@@ -81,8 +82,9 @@ async fn prepare(
         .unwrap_or_else(|| arrival_time(access.now()));
 
     // 1. Find the things.
-    let request = Box::pin(RequestThings::find(access, &parsed, options.thing.as_ref())).await?;
-    let targets = targets::load(access, &request.names()).await?;
+    let mut request =
+        Box::pin(RequestThings::find(access, &parsed, options.thing.as_ref())).await?;
+    let targets = Box::pin(request.load_targets(access)).await?;
     let RequestThings {
         only_thing,
         mut things,

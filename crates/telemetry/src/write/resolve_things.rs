@@ -4,17 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use shared::{
     access::{Access, WriteReadings},
-    models::{HardwareAddress, Thing, hardware_address},
+    metrics,
+    models::{HardwareAddress, Thing, hardware_address, marks::may_have_aliases},
     things,
 };
-use store::{Name, ReadConsistency, Result, Stored, entity};
+use store::{Entity, Error, Name, ReadConsistency, Result, Stored, alias_index, entity};
+
+use super::sender_name::SenderName;
 
 /// The thing that a name in a reading refers to.
 #[derive(Debug, Clone)]
 pub enum ResolvedThing {
-    /// A thing that exists, under this name or another spelling of its hardware address. It may be
-    /// disabled.
-    Known(Box<Thing>),
+    /// A thing that exists, under this name, another spelling of its hardware address, or an alias.
+    /// It may be disabled.
+    Known(Box<Stored<Thing>>),
     /// The name that a new thing would get.
     New(Name),
 }
@@ -22,19 +25,22 @@ pub enum ResolvedThing {
 impl ResolvedThing {
     pub fn name(&self) -> &Name {
         match self {
-            Self::Known(thing) => &thing.thing,
+            Self::Known(thing) => &thing.value.thing,
             Self::New(name) => name,
         }
     }
 }
 
 /// Returns an entry for each name. A thing with exactly that name is preferred, and costs one
-/// cached lookup. Other spellings of a hardware address are tried only for the names that remain.
+/// cached lookup. Aliases, and then other spellings of a hardware address, are tried only for the
+/// names that remain.
 pub async fn resolve_thing_names(
     access: &Access<WriteReadings>,
     names: &[Name],
 ) -> Result<BTreeMap<Name, ResolvedThing>> {
-    names.iter().try_for_each(|name| access.check_thing(name))?;
+    if let Some(own) = access.own_thing() {
+        return resolve_for_thing_key(access, own, names).await;
+    }
     let no_other_spellings: fn(&Name) -> BTreeSet<Name> = |_| BTreeSet::new();
     let rounds = [
         (no_other_spellings, ReadConsistency::Cached),
@@ -54,9 +60,7 @@ pub async fn resolve_thing_names(
             // The exact name is read twice: from the cache, and then consistently, in case it was
             // just created.
             let mut wanted = Vec::from_iter((round < 2).then(|| name.clone()));
-            if access.own_thing().is_none() {
-                wanted.extend(spellings(name));
-            }
+            wanted.extend(spellings(name));
             candidates.insert(name, wanted);
         }
         let keys = candidates
@@ -69,12 +73,18 @@ pub async fn resolve_thing_names(
             .into_values()
             .filter_map(Stored::<Thing>::decode)
             .filter(Stored::is_live);
-        let things: BTreeMap<Name, Thing> = stored
-            .map(|thing| (thing.value.thing.clone(), thing.value))
+        let things: BTreeMap<Name, Stored<Thing>> = stored
+            .map(|thing| (thing.value.thing.clone(), thing))
             .collect();
         for (name, wanted) in candidates {
             if let Some(thing) = wanted.iter().find_map(|spelling| things.get(spelling)) {
                 resolved.insert(name.clone(), ResolvedThing::Known(Box::new(thing.clone())));
+            }
+        }
+        if round == 0 && may_have_aliases(access.stored_domain()) {
+            let unknown = names.iter().filter(|name| !resolved.contains_key(*name));
+            for (alias, thing) in find_by_alias(access, unknown.cloned().collect()).await? {
+                resolved.insert(alias, ResolvedThing::Known(Box::new(thing)));
             }
         }
     }
@@ -90,13 +100,72 @@ pub async fn resolve_thing_names(
     Ok(resolved)
 }
 
+/// The things of those names that are aliases.
+pub(super) async fn find_by_alias(
+    access: &Access<WriteReadings>,
+    names: Vec<Name>,
+) -> Result<BTreeMap<Name, Stored<Thing>>> {
+    let entries = Box::pin(alias_index::look_up::<Thing>(&access.records(), &names)).await?;
+    let found = names.into_iter().zip(entries);
+    Ok(found
+        .filter_map(|(name, entry)| Some((name, entry.owner?)))
+        .collect())
+}
+
+/// Refuses any name that is not one of the key's own thing. No other thing is read, so the refusal
+/// tells nothing about other things.
+async fn resolve_for_thing_key(
+    access: &Access<WriteReadings>,
+    own: &Name,
+    names: &[Name],
+) -> Result<BTreeMap<Name, ResolvedThing>> {
+    let thing = load_own_thing(access, own, names).await?;
+    let mut resolved = BTreeMap::new();
+    for name in names {
+        if !thing.value.is_called(name) {
+            access.check_thing(name)?;
+        }
+        resolved.insert(name.clone(), ResolvedThing::Known(Box::new(thing.clone())));
+    }
+    Ok(resolved)
+}
+
+/// Reads the thing of a thing key. It comes from the cache only if it has all of `names` there, so
+/// that a new alias works at once.
+pub(super) async fn load_own_thing(
+    access: &Access<WriteReadings>,
+    own: &Name,
+    names: &[Name],
+) -> Result<Stored<Thing>> {
+    let has_names = |thing: &Thing| names.iter().all(|name| thing.is_called(name));
+    let thing = if access.key_thing().is_some_and(has_names) {
+        let mut found =
+            metrics::load_things(access, std::slice::from_ref(own), Stored::is_live).await?;
+        found.remove(own).filter(Stored::is_live)
+    } else {
+        entity::current(access.store(), Thing::key(access.domain_name(), own)).await?
+    };
+    thing.ok_or(Error::NotFound(Thing::KIND))
+}
+
 /// Copies the display name, labels, units and retention policies of `update` to the stored thing,
-/// where it has none yet. Returns the thing as it is stored afterwards.
-pub async fn add_missing_metadata(access: &Access<WriteReadings>, update: &Thing) -> Result<Thing> {
+/// where it has none yet, and applies `sender_name`. Returns the thing as it is stored afterwards.
+pub(super) async fn add_missing_metadata(
+    access: &Access<WriteReadings>,
+    update: &Thing,
+    sender_name: Option<&SenderName>,
+) -> Result<Stored<Thing>> {
     access.check_thing(&update.thing)?;
+    let applicable_name = |old: &Stored<Thing>| {
+        let has_other_name = old.value.name.is_none() && update.name.is_some();
+        sender_name.filter(|sent| !has_other_name && sent.changes(&old.value, Some(old)))
+    };
     let add_missing = |old: &Stored<Thing>| {
         let mut new = old.value.clone();
-        new.name = new.name.or_else(|| update.name.clone());
+        new.name = match applicable_name(old) {
+            Some(sent) => sent.display_name(&new),
+            None => new.name.or_else(|| update.name.clone()),
+        };
         for (key, value) in &update.labels {
             new.labels
                 .entry(key.clone())
@@ -112,14 +181,13 @@ pub async fn add_missing_metadata(access: &Access<WriteReadings>, update: &Thing
         }
         Ok(new)
     };
-    let on_change =
-        |old: &_, new: &mut _| things::on_thing_change(access, access.stored_domain(), old, new);
-    let updated = entity::update(
-        access.store(),
-        &Thing::key(access.domain_name(), &update.thing),
-        add_missing,
-        on_change,
-    )
-    .await?;
-    Ok(updated.value)
+    let on_change = |old: &Stored<Thing>, new: &mut Stored<Thing>| {
+        let writes = things::on_thing_change(access, access.stored_domain(), old, new)?;
+        if let Some(sent) = applicable_name(old) {
+            *new = sent.mark(new.clone());
+        }
+        Ok(writes)
+    };
+    let key = Thing::key(access.domain_name(), &update.thing);
+    entity::update(access.store(), &key, add_missing, on_change).await
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use shared::{
     access::{Access, WriteReadings},
     metrics::{self, ThingAccess, layout},
-    models::{Domain, Thing},
+    models::{Domain, Thing, marks::may_have_aliases},
     retention::EffectiveRetention,
     things,
 };
-use store::{Error, Name, Result, Stored};
+use store::{Attempt, Error, Name, Result, Stored, alias_index, retry_on_conflict};
 
 /// The status of a thing that readings are sent to.
 pub enum WriteTarget {
@@ -64,11 +64,29 @@ pub async fn load(
         .collect())
 }
 
-/// Creates an unknown thing. If another request creates it first, returns that request's thing.
+/// Creates an unknown thing. If another request has created it first, or has made its name an alias,
+/// returns that request's thing.
 pub async fn register_thing(access: &Access<WriteReadings>, name: &Name) -> Result<WriteTarget> {
     access.check_thing(name)?;
     layout::require_unclaimed_partitions(access.store(), access.domain_name(), vec![name.clone()])
         .await?;
+    let thing = retry_on_conflict(|| try_register(access, name)).await?;
+    Ok(to_target(access, Some(thing)))
+}
+
+async fn try_register(
+    access: &Access<WriteReadings>,
+    name: &Name,
+) -> Result<Attempt<Stored<Thing>>> {
+    let names = std::slice::from_ref(name);
+    // The cached domain may predate its first alias. A thing with the alias's name would take the
+    // device's readings for good, so this one read does not depend on the domain's mark.
+    let alias = alias_index::look_up::<Thing>(&access.records(), names)
+        .await?
+        .remove(0);
+    if let Some(owner) = alias.owner {
+        return Ok(Attempt::Done(owner));
+    }
     let new = things::new_stored(
         access,
         Thing::new(access.domain_name().clone(), name.clone()),
@@ -78,14 +96,17 @@ pub async fn register_thing(access: &Access<WriteReadings>, name: &Name) -> Resu
         .change_entry("thing", name, None, Some(&new))?;
     let mut writes = Vec::from_iter(entry);
     writes.push(new.conditional_put(None));
-    if access.store().commit(writes).await? {
-        return Ok(to_target(access, Some(new)));
+    if may_have_aliases(access.stored_domain()) {
+        writes.push(alias.require_unchanged());
     }
-    let mut found = metrics::load_things(access, std::slice::from_ref(name), |_| false).await?;
-    Ok(to_target(access, found.remove(name)))
+    if access.store().commit(writes).await? {
+        return Ok(Attempt::Done(new));
+    }
+    let mut found = metrics::load_things(access, names, |_| false).await?;
+    Ok(found.remove(name).map_or(Attempt::Conflict, Attempt::Done))
 }
 
-fn to_target(access: &Access<WriteReadings>, thing: Option<Stored<Thing>>) -> WriteTarget {
+pub fn to_target(access: &Access<WriteReadings>, thing: Option<Stored<Thing>>) -> WriteTarget {
     match thing {
         None => WriteTarget::Unknown,
         Some(thing) if !thing.is_live() => WriteTarget::BeingDeleted,

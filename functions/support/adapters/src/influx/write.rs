@@ -151,8 +151,11 @@ async fn parse_readings(
     policy: Option<&str>,
     partial: bool,
 ) -> Result<(ParsedEntries, MetadataUpdates)> {
+    let own_aliases = access.key_thing().into_iter().flat_map(|own| &own.aliases);
+    let own_aliases = own_aliases.map(Name::to_string).collect();
     let mut mapping = PointMapping {
         own_thing: access.own_thing().map(Name::to_string),
+        own_aliases,
         thing_tag: access.caller().thing_tag().map(str::to_owned),
         policy: policy.map(str::to_owned),
         ..PointMapping::default()

@@ -38,6 +38,12 @@ impl DeviceThing {
             .cloned()
     }
 
+    fn is_alias(&mut self) -> bool {
+        let name = Name::sanitize(&self.sent_name);
+        let thing = self.metadata.thing_mut(&self.sent_name);
+        thing.is_some_and(|thing| thing.has_alias(&name))
+    }
+
     fn claim_for(&mut self, application: &str) {
         if let Some(thing) = self.metadata.thing_mut(&self.sent_name) {
             thing
@@ -50,7 +56,7 @@ impl DeviceThing {
 
 /// Finds the thing for a device. The first application to send a device name gets the thing with
 /// that name, even if the thing already exists. In any other application, that device name maps to
-/// the thing `APPLICATION:DEVICE`.
+/// the thing `APPLICATION:DEVICE`. An alias holds in every application that has no such thing.
 pub async fn find(
     access: &Access<WriteReadings>,
     device: &str,
@@ -68,7 +74,12 @@ pub async fn find(
     }
     let mut qualified = DeviceThing::read(access, &format!("{application}:{device}")).await?;
     // A device that already has a qualified thing keeps it, even if the plain name is free again.
-    if owner.is_none() && !qualified.metadata.exists(&qualified.sent_name) {
+    let has_own_thing = qualified.metadata.exists(&qualified.sent_name);
+    if plain.is_alias() && !has_own_thing {
+        plain.claim_for(application);
+        return Ok(plain);
+    }
+    if owner.is_none() && !has_own_thing {
         plain.claim_for(application);
         plain
             .metadata

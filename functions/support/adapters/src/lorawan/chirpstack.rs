@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use web::{Body, KeyAuth, Result};
 
-use super::uplink::{EventReceipt, Reception, Uplink, authenticate, parse_event};
+use super::uplink::{DeviceName, EventReceipt, Reception, Uplink, authenticate, parse_event};
 use crate::request::Params;
 
 /// The body of an `up` event.
@@ -61,6 +61,11 @@ pub async fn chirpstack_event(
         object,
         rx_info,
     } = parse_event(&body)?;
+    let device_name = device_info.device_name.filter(|name| !name.is_empty());
+    let display_name = device_name.map(|name| DeviceName {
+        eui: device_info.dev_eui.clone(),
+        name,
+    });
     let uplink = Uplink {
         device: device_info
             .tags
@@ -68,7 +73,7 @@ pub async fn chirpstack_event(
             .filter(|name| !name.is_empty())
             .unwrap_or(device_info.dev_eui),
         application: None,
-        display_name: device_info.device_name,
+        display_name,
         time,
         decoded: object,
         has_decoder_warnings: false,

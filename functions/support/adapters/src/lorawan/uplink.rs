@@ -33,12 +33,19 @@ pub struct Reception {
     snr: f64,
 }
 
+/// What the network server calls a device.
+pub struct DeviceName {
+    /// Tells apart the devices that write to one thing.
+    pub eui: String,
+    pub name: String,
+}
+
 /// A message from a device.
 pub struct Uplink {
     pub device: String,
     /// Set if `device` is unique only within its application.
     pub application: Option<String>,
-    pub display_name: Option<String>,
+    pub display_name: Option<DeviceName>,
     pub time: Option<String>,
     /// The output of the payload decoder.
     pub decoded: Option<Box<RawValue>>,
@@ -135,12 +142,10 @@ impl Uplink {
             ))
         };
         let mut device = ingest::retry_on_outage(find).await?;
-        if let Some((thing, name)) = device
-            .metadata
-            .thing_mut(&device.sent_name)
-            .zip(self.display_name.as_deref())
-        {
-            thing.set_name_if_absent(name);
+        if let Some(DeviceName { eui, name }) = &self.display_name {
+            device
+                .metadata
+                .follow_device_name(&device.sent_name, eui, name);
         }
         let reading = ingest::entry(0, Some(device.name().to_string()), at, fields);
         let written = ingest::store(access, vec![Ok(reading)], arrival).await?;

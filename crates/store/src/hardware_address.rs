@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use store::Name;
+use crate::Name;
 
 /// Prefixes that only announce an address: none, `eui-` from The Things Stack, and `0x` from Zigbee.
 const NOTATIONS: [&str; 3] = ["", "eui-", "0x"];
@@ -31,6 +31,15 @@ impl HardwareAddress {
     /// Whether two names are spellings of one address.
     pub fn is_same(one: &str, other: &str) -> bool {
         Self::parse(one).is_some_and(|address| Some(address) == Self::parse(other))
+    }
+}
+
+/// Text that two names share exactly if they are equal, or are spellings of one address.
+pub fn normalized(name: &str) -> String {
+    match HardwareAddress::parse(name) {
+        // A name has no `#`, so no other name gives this text.
+        Some(address) => format!("{}#{}", address.prefix, address.octets.concat()),
+        None => name.to_owned(),
     }
 }
 
