@@ -419,7 +419,7 @@ Resources:
         - !Ref AuthorisePolicy
         - Statement:
             - Effect: Allow
-              Action: [dynamodb:UpdateItem, dynamodb:PutItem, dynamodb:BatchWriteItem, dynamodb:Query]
+              Action: [dynamodb:UpdateItem, dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:BatchWriteItem, dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]

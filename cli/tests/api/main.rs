@@ -5,6 +5,7 @@ mod access;
 mod adapters;
 mod aggregates;
 mod alerts;
+mod aliases;
 mod audit;
 #[cfg(unix)]
 mod aws;
@@ -17,6 +18,7 @@ mod commands;
 mod console;
 mod conventions;
 mod costs;
+mod delete_fields;
 mod deletes;
 mod documents;
 mod domains;

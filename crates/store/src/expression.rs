@@ -37,6 +37,8 @@ pub enum UpdateAction {
     /// Adds members to a set, or an amount to a number.
     Add(&'static str, AttributeValue),
     Remove(&'static str),
+    /// Removes an attribute, or an entry of a nested map. The outermost name comes first.
+    RemovePath(Vec<String>),
 }
 
 impl UpdateAction {
@@ -110,6 +112,10 @@ impl Placeholders {
                     adds.push(format!("{} {}", self.name(name), self.value(value.clone())))
                 }
                 UpdateAction::Remove(name) => removes.push(self.name(name)),
+                UpdateAction::RemovePath(path) => {
+                    let names: Vec<_> = path.iter().map(|name| self.name(name)).collect();
+                    removes.push(names.join("."));
+                }
             }
         }
         let clauses = [("SET", sets), ("ADD", adds), ("REMOVE", removes)]

@@ -1,4 +1,4 @@
-//! Deletes a range of a thing's readings.
+//! Deletes a range of a thing's readings, whole or only some of their fields.
 
 use serde_json::{Value, json};
 use series::{Range, time::just_after};
@@ -8,21 +8,26 @@ use shared::{
 };
 use store::Result;
 
-use crate::{PageInfo, digest_table::Digests, warnings};
+use crate::{FieldsToDelete, PageInfo, digest_table::Digests, warnings};
 
 const ROWS_PER_DELETE: usize = 500;
 
 /// The result of one request to delete readings.
 pub struct Deleted {
-    /// How many readings were deleted, not counting those that were already past retention.
+    /// How many readings were deleted or lost a field, not counting those that were already past retention.
     pub count: usize,
     /// The part of the range that is left, and any warnings.
     pub ending: PageInfo<Range>,
 }
 
-/// Deletes readings, oldest first, until the range is empty or the request's time is up.
-pub async fn delete(thing_access: &ThingAccess<Edit>, range: Range) -> Result<Deleted> {
-    let deleted = delete_rows(thing_access, range).await;
+/// Deletes readings, oldest first, until the range is empty or the request's time is up. With
+/// `fields`, only those fields are deleted.
+pub async fn delete(
+    thing_access: &ThingAccess<Edit>,
+    range: Range,
+    fields: Option<&FieldsToDelete>,
+) -> Result<Deleted> {
+    let deleted = delete_rows(thing_access, range, fields).await;
     // Invalidate even after a failure, and even if no row was found: an earlier attempt may have
     // deleted the rows and then stopped.
     Digests::of(thing_access).invalidate_range(range).await?;
@@ -32,16 +37,24 @@ pub async fn delete(thing_access: &ThingAccess<Edit>, range: Range) -> Result<De
     deleted
 }
 
-async fn delete_rows(thing_access: &ThingAccess<Edit>, range: Range) -> Result<Deleted> {
+async fn delete_rows(
+    thing_access: &ThingAccess<Edit>,
+    range: Range,
+    fields: Option<&FieldsToDelete>,
+) -> Result<Deleted> {
     let mut rows = thing_access.readings().rows(range, Order::Asc);
     let retained = thing_access.readings().retained_range();
     let mut count = 0;
     let mut next = None;
     while let Some(page) = rows.next(ROWS_PER_DELETE).await? {
-        thing_access.delete(&page).await?;
+        match fields {
+            Some(fields) => Box::pin(fields.remove_from(thing_access.readings(), &page)).await?,
+            None => thing_access.delete(&page).await?,
+        }
         count += page
             .iter()
             .filter(|row| retained.contains(row.reading.at))
+            .filter(|row| fields.is_none_or(|fields| fields.occur_in(row)))
             .count();
         if let Some(last) = page
             .last()
@@ -62,11 +75,20 @@ async fn delete_rows(thing_access: &ThingAccess<Edit>, range: Range) -> Result<D
 
 /// Writes the audit entry. Call this **before** deleting: the rows do not fit one transaction with
 /// the entry, and no deletion may go unrecorded.
-pub async fn log_deletion(access: &Access<Edit>, thing: &str, range: Range) -> Result<()> {
-    let range = json!({"range": format!("{}/{}", range.from, range.to)});
-    let entry = access
-        .audit_log()
-        .action_entry("readings.deleted", thing, &range, &Value::Null)?;
+pub async fn log_deletion(
+    access: &Access<Edit>,
+    thing: &str,
+    range: Range,
+    fields: Option<&FieldsToDelete>,
+) -> Result<()> {
+    let deleted = json!({
+        "range": format!("{}/{}", range.from, range.to),
+        "fields": fields.map(FieldsToDelete::names),
+    });
+    let entry =
+        access
+            .audit_log()
+            .action_entry("readings.deleted", thing, &deleted, &Value::Null)?;
     access.store().write(entry).await?;
     Ok(())
 }

@@ -7,6 +7,7 @@
 mod aggregate;
 pub mod certificates;
 mod delete;
+mod delete_fields;
 pub mod digest;
 mod digest_table;
 mod field_filter;
@@ -28,6 +29,7 @@ pub use aggregate::{
     AggregateCursor, AggregateQuery, Bucket, BucketSize, Fill, GroupBy, aggregate,
 };
 pub use delete::{Deleted, delete, log_deletion};
+pub use delete_fields::FieldsToDelete;
 pub use field_filter::FieldFilter;
 pub use intervals::{IntervalReader, IntervalWarnings};
 pub use latest::{LatestValues, TimedValue, latest, latest_of_things};

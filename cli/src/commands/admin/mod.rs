@@ -1,6 +1,7 @@
 //! The administration commands. Each is a thin layer over the API, which does the validation.
 
 pub mod correction;
+mod delete_readings;
 pub mod domain;
 pub mod field;
 pub mod key;

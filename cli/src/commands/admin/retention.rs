@@ -20,7 +20,7 @@ fn retention_of(entity: &Value) -> Result<Option<Retention>> {
     serde_json::from_value(entity["retention"].clone()).context("--retention")
 }
 
-fn confirm(warning: &str, yes: bool) -> Result<()> {
+pub fn confirm(warning: &str, yes: bool) -> Result<()> {
     if yes {
         eprintln!("{warning}");
         return Ok(());

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use store::Name;
+use store::{Name, hardware_address::normalized};
 
-use super::{Admin, confirm_delete, onboard, retention, settings};
+use super::{Admin, confirm_delete, delete_readings, onboard, retention, settings};
 use crate::client::with_query;
 
 #[derive(clap::Subcommand)]
@@ -49,7 +49,12 @@ pub enum Command {
         thing: Thing,
         #[command(flatten)]
         settings: Settings,
+        /// Stop a device id from writing to the thing; can be repeated
+        #[arg(long, value_name = "ID")]
+        remove_alias: Vec<Name>,
     },
+    /// Delete a thing's readings in a time range, or only some of their fields
+    DeleteReadings(delete_readings::Args),
     /// Remove attributes that another tool stored in the thing's item
     RemoveExtra {
         #[command(flatten)]
@@ -97,6 +102,9 @@ pub struct Settings {
     /// Any other fact about the thing; can be repeated
     #[arg(long, value_parser = parse_pair, value_name = "KEY:VALUE")]
     attribute: Vec<(String, String)>,
+    /// Add another device id that writes to the thing; can be repeated
+    #[arg(long, value_name = "ID")]
+    alias: Vec<Name>,
     /// The thing's latitude and longitude, in degrees
     #[arg(long, value_parser = location, allow_hyphen_values = true, value_name = "LAT,LON")]
     location: Option<Value>,
@@ -153,11 +161,44 @@ impl Settings {
             ("labels", object(&self.label)),
             ("units", object(&self.unit)),
             ("attributes", object(&self.attribute)),
+            (
+                "aliases",
+                json!(Some(&self.alias).filter(|aliases| !aliases.is_empty())),
+            ),
             ("location", json!(self.location)),
             ("retention", json!(self.retention)),
             ("disabled", json!(self.disabled)),
         ])
     }
+}
+
+/// The thing's aliases after the change. A patch replaces the whole list, so it must repeat the
+/// aliases that stay.
+fn changed_aliases(
+    admin: &Admin,
+    thing: &Thing,
+    added: &[Name],
+    removed: &[Name],
+) -> Result<Vec<Name>> {
+    let stored = admin.client.get(&thing.path())?;
+    let stored: Option<Vec<Name>> = serde_json::from_value(stored["aliases"].clone())?;
+    let mut aliases = stored.unwrap_or_default();
+    let is_same = |one: &Name, other: &Name| normalized(one) == normalized(other);
+    for alias in removed {
+        let count = aliases.len();
+        aliases.retain(|own| !is_same(own, alias));
+        ensure!(
+            aliases.len() < count,
+            "`{alias}` is not an alias of `{}`",
+            thing.thing
+        );
+    }
+    for alias in added {
+        if !aliases.iter().any(|own| is_same(own, alias)) {
+            aliases.push(alias.clone());
+        }
+    }
+    Ok(aliases)
 }
 
 pub fn run(admin: &Admin, command: Command) -> Result<()> {
@@ -194,13 +235,29 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             retention::confirm_new(things.iter_mut().map(|(_, body)| body), settings.yes)?;
             onboard::create(admin, &domain, &things, keys)
         }
-        Command::Update { thing, settings } => retention::update(
-            admin,
-            &thing.domain,
-            Some(&thing.thing),
-            settings.body(),
-            settings.yes,
-        ),
+        Command::Update {
+            thing,
+            settings,
+            remove_alias,
+        } => {
+            let mut patch = settings.body();
+            if !settings.alias.is_empty() || !remove_alias.is_empty() {
+                patch["aliases"] = json!(changed_aliases(
+                    admin,
+                    &thing,
+                    &settings.alias,
+                    &remove_alias
+                )?);
+            }
+            retention::update(
+                admin,
+                &thing.domain,
+                Some(&thing.thing),
+                patch,
+                settings.yes,
+            )
+        }
+        Command::DeleteReadings(args) => delete_readings::run(admin, &args),
         Command::RemoveExtra { thing, names } => admin.remove_extra(&thing.path(), &names),
         Command::Delete { thing, yes } => {
             confirm_delete("thing", &thing.thing, yes)?;

@@ -1,6 +1,7 @@
 //! The client commands. The tests run the real program against an installation on loopback.
 
 mod admin;
+mod aliases;
 mod backup;
 mod corrected_values;
 #[cfg(unix)]

@@ -36,7 +36,7 @@ pub struct Row {
     pub reading: Reading,
     /// By how many microseconds the sender's clock was ahead when the row arrived. Zero if it was on time.
     pub skew_micros: i64,
-    pub(crate) keys: Vec<Key>,
+    pub keys: Vec<Key>,
 }
 
 /// Counts of other tools' rows that a reply must warn about.

@@ -7,7 +7,7 @@ use alerting::evaluate::StreamRow;
 use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 use series::{Day, is_field_name};
-use shared::metrics::skew;
+use shared::metrics::{merge::CLAIM, skew};
 use store::{
     schema::{EXPIRES, TIME_INDEX_SHARD},
     time_key::parse_sort_key,
@@ -94,13 +94,18 @@ impl Record {
         self.dynamodb.new_image.is_none()
     }
 
-    /// The row as alert rules need it. `None` for a removal, or if the sort key is no timestamp.
+    /// The row as alert rules need it. `None` for a removal of the row or of some fields, or if the
+    /// sort key is no timestamp.
     pub(super) fn written_row(&self) -> Option<StreamRow> {
         let written_before = self
             .dynamodb
             .approximate_creation_date_time
             .and_then(|second| Timestamp::from_second(second as i64 + 1).ok());
         let image = self.dynamodb.new_image.as_ref()?;
+        // Only a deletion of fields leaves a claim that is a number.
+        if image.get(CLAIM).is_some_and(|claim| claim.number.is_some()) {
+            return None;
+        }
         let skew = image
             .get(skew::ATTRIBUTE)
             .and_then(|attribute| attribute.number.as_ref()?.parse().ok());
