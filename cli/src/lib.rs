@@ -7,6 +7,7 @@ mod client;
 pub mod commands;
 pub mod demo;
 pub mod install;
+mod interval_flags;
 pub mod output;
 mod selection;
 pub mod serve;

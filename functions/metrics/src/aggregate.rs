@@ -17,6 +17,7 @@ use web::{
 };
 
 use crate::{
+    interval_params::IntervalParams,
     params::{FieldParams, FormatParams, ThingsParams},
     range::Point,
 };
@@ -36,8 +37,9 @@ pub struct AggregateParams {
     #[param(minimum = 1, maximum = 10_000)]
     points: Option<i64>,
     /// The functions to compute, separated by commas: `count`, `sum`, `mean`, `min`, `max`,
-    /// `first`, `last`, `stddev`, `median`, `p0` to `p100`, `increase`, `integral`, `time_above`,
-    /// `time_below`, `max_gap`. Defaults to `mean`.
+    /// `first`, `last`, `stddev`, `median`, `p0` to `p100`, `circular_mean`, `increase`,
+    /// `integral`, `time_mean`, `coverage`, `time_above`, `time_below`, `max_gap`. Defaults to
+    /// `mean`.
     #[serde(rename = "fn")]
     functions: Option<String>,
     /// The value that `time_above` and `time_below` compare with.
@@ -139,11 +141,12 @@ type CommonParams = (
     Query<TimeParams>,
     Query<FieldParams>,
     Query<AggregateParams>,
+    Query<IntervalParams>,
 );
 
 fn build_query<N>(
     access: &Access<N>,
-    (Query(time), Query(fields), Query(params)): CommonParams,
+    (Query(time), Query(fields), Query(params), Query(intervals)): CommonParams,
     group_by: GroupBy,
     pagination: &Pagination,
 ) -> Result<AggregateQuery> {
@@ -165,6 +168,7 @@ fn build_query<N>(
         fields: fields.into_filter(),
         functions: params.functions()?,
         threshold: params.threshold,
+        interval_settings: intervals.settings()?,
         fill: params.fill,
         limit: pagination.limit(MAX_BUCKETS, MAX_BUCKETS)?,
     })
@@ -201,7 +205,7 @@ async fn reply(
 /// only by `count`, `first` and `last`. Functions such as `integral` work on the interval between
 /// two consecutive values, and split that interval at the edges of the buckets and of the range.
 #[utoipa::path(get, path = "/v1/domains/{domain}/things/{thing}/metrics/aggregate",
-    params(ThingPath, TimeParams, FieldParams, AggregateParams, FormatParams, PageParams),
+    params(ThingPath, TimeParams, FieldParams, AggregateParams, IntervalParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of buckets, each with its start time in the zone `tz`",
         content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn aggregate_thing(
@@ -221,7 +225,7 @@ pub async fn aggregate_thing(
 
 /// Aggregate the readings of many things: all together, by thing, or by the value of a label.
 #[utoipa::path(get, path = "/v1/domains/{domain}/metrics/aggregate",
-    params(DomainPath, ThingsParams, GroupByParams, TimeParams, FieldParams, AggregateParams, FormatParams, PageParams),
+    params(DomainPath, ThingsParams, GroupByParams, TimeParams, FieldParams, AggregateParams, IntervalParams, FormatParams, PageParams),
     responses((status = 200, description = "A page of buckets, ordered by group and then by time",
         content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn aggregate_domain(

@@ -3,6 +3,7 @@
 mod aggregate;
 mod delete;
 mod health;
+mod interval_params;
 mod latest;
 mod params;
 mod parse;

@@ -12,6 +12,7 @@ use anyhow::{Result, ensure};
 use self::{cell::Digits, table::Table};
 use crate::{
     client::{self, Client, paths},
+    interval_flags::IntervalFlags,
     output, say,
     selection::ReadingFilter,
 };
@@ -51,7 +52,8 @@ pub struct Args {
 #[command(next_help_heading = "Aggregates instead of readings")]
 struct AggregateFlags {
     /// The functions, separated by commas: count, sum, mean, min, max, first, last, stddev, median,
-    /// pNN, increase, integral, time_above, time_below, max_gap [default: mean]
+    /// pNN, circular_mean, increase, integral, time_mean, coverage, time_above, time_below, max_gap
+    /// [default: mean]
     #[arg(long = "fn", value_name = "FUNCTIONS")]
     functions: Option<String>,
     /// The size of a bucket, such as 5m, 1d or 1mo [default: one bucket]
@@ -69,6 +71,8 @@ struct AggregateFlags {
     /// The value that time_above and time_below compare with
     #[arg(long, allow_hyphen_values = true)]
     threshold: Option<String>,
+    #[command(flatten)]
+    intervals: IntervalFlags,
     /// Draw a chart of each aggregate over time
     #[arg(long)]
     chart: bool,
@@ -94,6 +98,7 @@ impl AggregateFlags {
             ("fill", fill),
             ("limit", Some(MAX_PAGE_SIZE.to_string())),
         ];
+        let parameters = parameters.into_iter().chain(self.intervals.parameters());
         if self.by.is_some() {
             selection.domain_path(paths::aggregate, parameters)
         } else {

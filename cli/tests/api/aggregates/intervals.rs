@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::support::*;
 
 /// Writes the field `v`, at times in 2025 that are given as `MM-DDTHH:MM`.
-async fn with_values(values: Value) -> App {
+pub(super) async fn with_values(values: Value) -> App {
     let app = App::with_domain().await;
     let reading = |(time, value): (&String, &Value)| json!({"timestamp": format!("2025-{time}Z"), "v": value});
     app.post(
@@ -18,7 +18,7 @@ async fn with_values(values: Value) -> App {
     app
 }
 
-async fn figures(app: &App, function: &str, query: &str) -> Value {
+pub(super) async fn figures(app: &App, function: &str, query: &str) -> Value {
     column(
         &app.all(&format!("{METRICS}/aggregate?fn={function}&{query}"))
             .await,
@@ -26,7 +26,7 @@ async fn figures(app: &App, function: &str, query: &str) -> Value {
     )
 }
 
-fn hours(hours: &[u32]) -> Value {
+pub(super) fn hours(hours: &[u32]) -> Value {
     hours.iter().map(|hours| hours * 3_600).collect()
 }
 
@@ -242,4 +242,18 @@ async fn values_far_from_the_range_are_found_or_the_figure_is_null() {
         hurried.items(),
         [json!({"timestamp": "2025-03-09T00:00:00Z", "v.increase": null})]
     );
+}
+
+/// The rows and the warnings of an InfluxQL statement.
+pub(super) async fn influxql(app: &App, statement: &str) -> (Value, String) {
+    let form = form_urlencoded::Serializer::new(String::new())
+        .append_pair("q", statement)
+        .finish();
+    let reply = app.post("/query?db=acme&epoch=s", form).await.is(200);
+    let result = &reply["results"][0];
+    assert!(result["error"].is_null(), "{result}");
+    (
+        result["series"][0]["values"].clone(),
+        result["messages"].to_string(),
+    )
 }

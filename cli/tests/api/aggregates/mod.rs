@@ -1,7 +1,10 @@
 //! Aggregate queries for one thing: buckets, functions and fills.
 
+mod corrected_counters;
 mod interval_model;
+mod interval_settings;
 mod intervals;
+mod settings_model;
 
 use crate::support::*;
 

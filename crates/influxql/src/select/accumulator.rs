@@ -31,6 +31,7 @@ pub struct Requirements {
     /// InfluxDB timestamps and fills `integral()` differently if the statement has no other
     /// function.
     pub has_only_integrals: bool,
+    pub has_integral: bool,
     /// Whether a function's result is meaningless if the values have different units.
     pub depends_on_unit: bool,
 }
@@ -48,9 +49,9 @@ impl Requirements {
         }
         let shows_extreme_time =
             shows_time && matches!(functions[..], [Function::Min | Function::Max]);
-        let has_only_integrals = aggregates
-            .iter()
-            .all(|function| matches!(function, AggregateFunction::Integral(_)));
+        let is_integral =
+            |function: &AggregateFunction| matches!(function, AggregateFunction::Integral(_));
+        let has_only_integrals = aggregates.iter().all(is_integral);
         let depends_on_unit = keeps_points
             || aggregates.contains(&AggregateFunction::Spread)
             || functions.iter().any(|function| function.depends_on_unit());
@@ -60,6 +61,7 @@ impl Requirements {
             shows_time,
             shows_extreme_time,
             has_only_integrals,
+            has_integral: aggregates.iter().any(is_integral),
             depends_on_unit,
         }
     }

@@ -193,7 +193,11 @@ impl ColumnEvaluator<'_> {
             }
             (_, AggregateFunction::Integral(_)) => &Fill::None,
             // These functions give amounts, and a filled-in amount would count twice in a total.
-            (Fill::Previous | Fill::Linear, _) if function.uses_intervals() => &Fill::Null,
+            (Fill::Previous | Fill::Linear, AggregateFunction::Native(native))
+                if native.uses_intervals() && !native.can_be_repeated() =>
+            {
+                &Fill::Null
+            }
             (Fill::Null, _) if function.is_count() && !results.is_empty() => {
                 &Fill::Value(0_u64.into())
             }

@@ -5,8 +5,32 @@
 
 use std::collections::BTreeMap;
 
+use series::{aggregate::Interpolation, quote};
+use shared::metrics::ThingReadings;
+
 use super::time_buckets::TimeBuckets;
 use crate::syntax::Nanos;
+
+/// A warning for each of the thing's `fields` whose settings contradict straight lines.
+pub async fn ignored_settings(
+    thing: &ThingReadings,
+    fields: Vec<&String>,
+) -> store::Result<Vec<String>> {
+    let model = thing.field_model().await?;
+    let mut warnings = Vec::new();
+    for field in fields {
+        if let Some(settings) = model.settings(field)
+            && (settings.hold.is_some() || settings.interpolation == Some(Interpolation::Step))
+        {
+            warnings.push(format!(
+                "integral() joins the points by straight lines, and ignores the `interpolation` \
+                 and `hold` of {}; time_mean() * coverage() follows them",
+                quote(field)
+            ));
+        }
+    }
+    Ok(warnings)
+}
 
 /// The area under `points`, keyed by the start of each bucket that has a point. `points` must be in
 /// time order.

@@ -20,6 +20,7 @@ use telemetry::{FieldFilter, IntervalReader, IntervalWarnings, ReadingScan};
 use super::{
     accumulator::BucketAccumulator,
     group::{GroupedData, Row},
+    integral::ignored_settings,
     query::Query,
 };
 use crate::{
@@ -369,6 +370,11 @@ impl<'a> Reader<'a> {
         }
         self.data.warnings.extend(aggregation.warnings.messages());
         self.add_warnings(scan.warnings());
+        if requirements.has_integral {
+            let fields = aggregation.accumulators.keys();
+            let warnings = ignored_settings(self.thing, Vec::from_iter(fields)).await?;
+            self.add_warnings(warnings);
+        }
         self.add_to_groups(aggregation, lookback)
     }
 
@@ -421,6 +427,7 @@ impl<'a> Reader<'a> {
                 filtered.push(reading);
             }
         }
+        filtered.copy_uncalibrated(&frame, rows.start);
         Ok((filtered, 0..rows.len()))
     }
 

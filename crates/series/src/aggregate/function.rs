@@ -18,14 +18,17 @@ pub enum Function {
     Median,
     /// A percentile from 0 to 100.
     Percentile(f64),
+    CircularMean,
     Increase,
     Integral,
+    TimeMean,
+    Coverage,
     TimeAbove,
     TimeBelow,
     MaxGap,
 }
 
-const NAMES: [(&str, Function); 14] = [
+const NAMES: [(&str, Function); 17] = [
     ("count", Function::Count),
     ("sum", Function::Sum),
     ("mean", Function::Mean),
@@ -35,8 +38,11 @@ const NAMES: [(&str, Function); 14] = [
     ("last", Function::Last),
     ("stddev", Function::Stddev),
     ("median", Function::Median),
+    ("circular_mean", Function::CircularMean),
     ("increase", Function::Increase),
     ("integral", Function::Integral),
+    ("time_mean", Function::TimeMean),
+    ("coverage", Function::Coverage),
     ("time_above", Function::TimeAbove),
     ("time_below", Function::TimeBelow),
     ("max_gap", Function::MaxGap),
@@ -57,19 +63,26 @@ impl Function {
     pub fn uses_intervals(self) -> bool {
         matches!(
             self,
-            Self::Increase | Self::Integral | Self::TimeAbove | Self::TimeBelow | Self::MaxGap
+            Self::Increase
+                | Self::Integral
+                | Self::TimeMean
+                | Self::Coverage
+                | Self::TimeAbove
+                | Self::TimeBelow
+                | Self::MaxGap
         )
     }
 
     /// Whether `fill=previous` may copy the result into empty buckets. Amounts such as sums are not
     /// copied, because a total would then count them twice.
     pub fn can_be_repeated(self) -> bool {
-        !self.uses_intervals() && !matches!(self, Self::Count | Self::Sum)
+        self == Self::TimeMean
+            || !(self.uses_intervals() || matches!(self, Self::Count | Self::Sum))
     }
 
     /// Whether the result is meaningless if the values have different units.
     pub fn depends_on_unit(self) -> bool {
-        !matches!(self, Self::Count | Self::MaxGap)
+        !matches!(self, Self::Count | Self::Coverage | Self::MaxGap)
     }
 }
 

@@ -17,8 +17,11 @@ pub struct Interval {
 pub(super) enum IntervalKind {
     /// The value changes linearly. The two values are equal if it stays constant.
     Line { start_value: f64, end_value: f64 },
-    /// The time after the newest value, which only `max_gap` counts.
-    Silence,
+    /// The part of the time between two values that is past `hold`. The earlier value is from
+    /// `since`.
+    Gap { since: i128 },
+    /// The time after the newest value, which is from `since`. Only `max_gap` counts it.
+    Silence { since: i128 },
     /// A counter grows evenly by this amount.
     Growth(Sum),
     /// The values needed to compute this interval could not be read in time.

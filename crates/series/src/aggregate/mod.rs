@@ -5,6 +5,7 @@
 //! intervals to buckets.
 
 mod bucket_intervals;
+mod circular;
 mod counter;
 mod function;
 mod interval;
@@ -18,10 +19,12 @@ mod tracker;
 mod variance;
 
 pub use bucket_intervals::{BucketIntervals, split_by_bucket};
-pub use counter::{CounterEvent, CounterEventKind};
+pub use counter::{
+    CounterBreak, CounterCorrections, CounterEvent, CounterEventKind, MeterReadings,
+};
 pub use function::Function;
 pub use interval::Interval;
 pub use plan::Plan;
-pub use settings::{CounterKind, Interpolation};
+pub use settings::{CounterKind, Interpolation, IntervalSettings};
 pub use summary::Summary;
 pub use tracker::{IntervalTracker, PriorValues};

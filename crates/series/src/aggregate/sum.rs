@@ -40,6 +40,17 @@ impl Sum {
         self.error += other.error;
     }
 
+    /// The sum times `factor`. A factor of 1 keeps large integers exact.
+    pub fn scaled(self, factor: f64) -> Self {
+        if factor == 1.0 {
+            return self;
+        }
+        Self {
+            rounded: self.to_f64() * factor,
+            error: 0.0,
+        }
+    }
+
     pub fn to_f64(self) -> f64 {
         self.rounded + self.error
     }

@@ -1,7 +1,8 @@
 //! Accumulates one field's values in one bucket.
 
 use super::{
-    BucketIntervals, Function, Plan, interval_totals::IntervalTotals, sum::Sum, variance::Variance,
+    BucketIntervals, Function, Plan, circular::AngleSum, interval_totals::IntervalTotals, sum::Sum,
+    variance::Variance,
 };
 use crate::{Number, Value, frame::Cells};
 
@@ -19,6 +20,7 @@ pub struct Summary {
     /// The last value, with its time.
     last: Option<(i128, Value)>,
     variance: Variance,
+    angles: AngleSum,
     percentile_values: Vec<f64>,
     intervals: Option<Box<IntervalTotals>>,
 }
@@ -76,6 +78,9 @@ impl Summary {
         if plan.tracks_variance {
             doubles.iter().for_each(|double| self.variance.add(*double));
         }
+        if plan.tracks_angles {
+            doubles.iter().for_each(|double| self.angles.add(*double));
+        }
         if plan.keeps_numbers {
             self.percentile_values.extend(doubles);
         }
@@ -116,6 +121,7 @@ impl Summary {
             .chain(other.last)
             .max_by_key(|(time, _)| *time);
         self.variance.merge(other.variance);
+        self.angles.merge(other.angles);
         self.percentile_values.append(&mut other.percentile_values);
         if let Some(intervals) = other.intervals {
             self.intervals.get_or_insert_default().merge(&intervals);
@@ -160,6 +166,10 @@ impl Summary {
             Function::Stddev => self.variance.standard_deviation().map(Value::from),
             Function::Median => self.percentile(50.0),
             Function::Percentile(rank) => self.percentile(rank),
+            Function::CircularMean => (self.numeric_count > 0).then(|| {
+                let mean = self.angles.mean(self.numeric_count);
+                mean.map_or(Value::Null, Value::from)
+            }),
             _ => self
                 .intervals
                 .get_or_insert_default()
@@ -214,9 +224,9 @@ mod tests {
         for (_, cells) in frame.cells(0..values.len()) {
             let plan = Plan::new(&[function], Some(5.0));
             summary.add(&cells, &plan);
-            let mut tracker = IntervalTracker::new(&plan, PriorValues::default());
-            tracker.extend(cells.numbers());
-            tracker.finish(None);
+            let mut tracker = IntervalTracker::new(PriorValues::new(plan, Default::default(), 0));
+            tracker.extend(cells.numbers(), cells.numbers());
+            tracker.finish(0);
             for intervals in tracker.take_intervals() {
                 for bucket in split_by_bucket(&intervals, 0..i128::MAX, |_| 0..i128::MAX) {
                     summary.add_intervals(&bucket, &plan);
@@ -237,6 +247,8 @@ mod tests {
             ("p100", "10"),
             ("increase", "17"),
             ("integral", "24"),
+            ("time_mean", "6"),
+            ("coverage", "14400"),
             ("time_above", "3600"),
             ("time_below", "7200"),
             ("max_gap", "3600"),

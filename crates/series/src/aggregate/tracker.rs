@@ -4,32 +4,47 @@ use std::mem::take;
 
 use super::{
     Interval, Plan,
-    counter::{Counter, CounterEvent, PriorRuns},
+    counter::{Counter, CounterCorrections, CounterEvent, PriorRuns},
     segments::Segments,
 };
 use crate::Number;
 
 /// A field's numbers from before a query's range, added from the newest to the oldest. Times are
 /// nanoseconds since 1970.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct PriorValues {
+    plan: Plan,
     /// The two newest numbers, with their times.
     recent: Vec<(i128, f64)>,
     counter: PriorRuns,
 }
 
 impl PriorValues {
-    pub fn push_older(&mut self, time: i128, number: &Number) {
+    /// `plan` has the field's own settings, and the range starts at `from`.
+    pub fn new(plan: Plan, corrections: CounterCorrections, from: i128) -> Self {
+        Self {
+            plan,
+            recent: Vec::new(),
+            counter: PriorRuns::new(plan.settings, corrections, from),
+        }
+    }
+
+    /// `uncalibrated` is what `number` was before its calibration.
+    pub fn push_older(&mut self, time: i128, number: &Number, uncalibrated: &Number) {
         if self.recent.len() < 2 {
             self.recent.push((time, number.to_f64()));
         }
-        self.counter.push_older(time, number);
+        self.counter.push_older(time, uncalibrated);
     }
 
     /// Whether enough values have been added, so that older ones cannot change any result.
-    pub fn is_enough_for(&self, plan: &Plan) -> bool {
-        let needed = if plan.interpolates { 2 } else { 1 };
-        self.recent.len() >= needed && (!plan.tracks_counter || self.counter.is_enough())
+    pub fn is_enough(&self) -> bool {
+        let needed = if self.plan.infers_interpolation() {
+            2
+        } else {
+            1
+        };
+        self.recent.len() >= needed && (!self.plan.tracks_counter || self.counter.is_enough())
     }
 }
 
@@ -44,10 +59,9 @@ pub struct IntervalTracker {
 }
 
 impl IntervalTracker {
-    pub fn new(plan: &Plan, prior: PriorValues) -> Self {
-        let mut segments = plan
-            .tracks_segments
-            .then(|| Segments::new(plan.interpolates));
+    pub fn new(prior: PriorValues) -> Self {
+        let plan = prior.plan;
+        let mut segments = plan.tracks_segments.then(|| Segments::new(&plan));
         if let Some(segments) = &mut segments {
             prior
                 .recent
@@ -57,29 +71,31 @@ impl IntervalTracker {
         }
         Self {
             segments,
-            counter: plan.tracks_counter.then(|| Counter::new(prior.counter)),
+            counter: plan.tracks_counter.then(|| prior.counter.into_counter()),
         }
     }
 
-    pub fn extend(&mut self, numbers: impl Iterator<Item = (i128, Number)>) {
-        for (time, number) in numbers {
-            if let Some(segments) = &mut self.segments {
+    /// Adds the next numbers. `uncalibrated` has the same numbers before their calibration. A
+    /// counter uses those, because the start of a calibration is no growth.
+    pub fn extend<I: Iterator<Item = (i128, Number)>>(&mut self, numbers: I, uncalibrated: I) {
+        if let Some(segments) = &mut self.segments {
+            for (time, number) in numbers {
                 segments.push(time, number.to_f64());
-            }
-            if let Some(counter) = &mut self.counter {
-                counter.push(time, &number);
             }
         }
         if let Some(counter) = &mut self.counter {
+            for (time, number) in uncalibrated {
+                counter.push(time, &number);
+            }
             counter.advance();
         }
     }
 
-    /// Call this after the last value. With `silent_until`, `max_gap` counts the time from the last
-    /// value to that time as a gap.
-    pub fn finish(&mut self, silent_until: Option<i128>) {
+    /// Call this after the last value. The time from that value until `now` can count for `hold`
+    /// and for `max_gap`.
+    pub fn finish(&mut self, now: i128) {
         if let Some(segments) = &mut self.segments {
-            segments.finish(silent_until);
+            segments.finish(now);
         }
         if let Some(counter) = &mut self.counter {
             counter.finish();
@@ -105,10 +121,7 @@ impl IntervalTracker {
             .segments
             .as_mut()
             .map(|segments| take(&mut segments.ready));
-        let from_counter = self
-            .counter
-            .as_mut()
-            .map(|counter| take(&mut counter.ready));
+        let from_counter = self.counter.as_mut().map(Counter::take_growth);
         [
             from_segments.unwrap_or_default(),
             from_counter.unwrap_or_default(),

@@ -71,6 +71,23 @@ impl Frame {
         }
     }
 
+    /// For a frame that has some of the values of `source`, row by row from `first_row` on: takes
+    /// over what those values were before their calibration.
+    pub fn copy_uncalibrated(&mut self, source: &Self, first_row: usize) {
+        for (field, uncalibrated) in &source.uncalibrated {
+            let Some(kept) = self.columns.get(field) else {
+                continue;
+            };
+            let mut column = Column::default();
+            for row in (0..kept.values.len()).map(|index| kept.row(index)) {
+                for index in uncalibrated.indexes(first_row + row..first_row + row + 1) {
+                    column.push(row as u32, uncalibrated.values.get(index));
+                }
+            }
+            self.uncalibrated.insert(field.clone(), column);
+        }
+    }
+
     /// The field's values in `rows` as they were before any calibration. `None` if it has none.
     pub fn uncalibrated_cells(&self, field: &str, rows: ops::Range<usize>) -> Option<Cells<'_>> {
         let column = self.uncalibrated.get(field).or(self.columns.get(field))?;

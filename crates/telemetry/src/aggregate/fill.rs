@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 use super::bucket_set::Summaries;
 
 /// What to show where a bucket has no value: `none` leaves the value out, `null` shows null, and
-/// `previous` repeats the last result. Counts, sums and figures over time, such as `increase`, are
-/// never repeated.
+/// `previous` repeats the last result. Counts and amounts, such as `sum` and `increase`, are never
+/// repeated.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Fill {
@@ -59,6 +59,21 @@ impl<'a> Filler<'a> {
         self.previous.insert(field, results.collect());
     }
 
+    fn remember(&mut self, field: &str, results: &Results, has_values: bool) {
+        let previous = self.previous.entry(field.to_owned()).or_default();
+        previous.resize(results.len(), None);
+        for (index, result) in results.iter().enumerate() {
+            // `time_mean` can have a result in a bucket without a value, and the other way round.
+            let is_newer = match self.functions[index] {
+                Function::TimeMean => result.is_some(),
+                _ => has_values,
+            };
+            if is_newer {
+                previous[index].clone_from(result);
+            }
+        }
+    }
+
     /// The values of the next bucket, named `FIELD.FUNCTION`.
     pub fn values(&mut self, mut summaries: Summaries) -> Vec<(String, Value)> {
         for name in &self.columns {
@@ -71,8 +86,8 @@ impl<'a> Filler<'a> {
                 .iter()
                 .map(|function| summary.result(*function))
                 .collect();
-            if self.fill == Fill::Previous && summary.has_values() {
-                self.previous.insert(name.clone(), results.clone());
+            if self.fill == Fill::Previous {
+                self.remember(&name, &results, summary.has_values());
             }
             let previous = self.previous.get(&name);
             for (index, (function, own)) in self.functions.iter().zip(results).enumerate() {

@@ -4,7 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use series::{Range, aggregate::Function};
+use jiff::Timestamp;
+use series::{Range, aggregate::Function, time::from_nanos};
 use shared::metrics::ThingReadings;
 use store::Result;
 
@@ -13,7 +14,9 @@ use super::{
     fill::{Fill, Filler},
     query::{AggregateQuery, reply_too_large},
 };
-use crate::{TimedValue, latest::newest_values_in, thing_set::CONCURRENT_THINGS};
+use crate::{
+    TimedValue, intervals::FieldPlans, latest::newest_values_in, thing_set::CONCURRENT_THINGS,
+};
 
 impl AggregateQuery {
     /// The filler for `page`, which is a part of the query's `whole` range.
@@ -35,11 +38,11 @@ impl AggregateQuery {
             } else {
                 whole
             };
-            filler.add_columns(self.newest_of_group(things, range).await?.keys());
+            filler.add_columns(self.newest_of_group(things, range, false).await?.keys());
         }
         if starts_from_last {
             for (field, newest) in self
-                .newest_of_group(things, Range::ALL.before(whole.from))
+                .newest_of_group(things, Range::ALL.before(whole.from), false)
                 .await?
             {
                 filler.start_from(field, &newest.value);
@@ -52,14 +55,12 @@ impl AggregateQuery {
                 .any(|function| function.can_be_repeated());
         if repeats && let Some(buckets) = &spec.buckets {
             // Recompute each field's last bucket on the earlier pages.
-            let earlier = self
-                .newest_of_group(things, whole.before(page.from))
+            let times = self
+                .times_to_repeat(things, whole.before(page.from))
                 .await?;
-            for start in BTreeSet::from_iter(
-                earlier
-                    .values()
-                    .map(|newest| buckets.containing(newest.timestamp).from),
-            ) {
+            for start in
+                BTreeSet::from_iter(times.iter().map(|time| buckets.containing(*time).from))
+            {
                 let bucket = buckets.containing(start).intersection(whole);
                 let bucket_set = Box::pin(spec.compute_buckets(things, bucket)).await?;
                 if bucket_set.complete_until < bucket.to {
@@ -74,17 +75,39 @@ impl AggregateQuery {
         Ok(filler)
     }
 
+    /// A time in each bucket of `earlier` whose results a later page may have to repeat.
+    async fn times_to_repeat(
+        &self,
+        things: &[&ThingReadings],
+        earlier: Range,
+    ) -> Result<Vec<Timestamp>> {
+        let newest = self.newest_of_group(things, earlier, false).await?;
+        let mut times = Vec::from_iter(newest.values().map(|newest| newest.timestamp));
+        if self.functions.contains(&Function::TimeMean) && !earlier.is_empty() {
+            // A field's last interval ends with a value's `hold`, or reaches the later page.
+            let held = self
+                .newest_of_group(things, Range::ALL.before(earlier.to), true)
+                .await?;
+            for end in held.values().map(|held| held.timestamp).chain([earlier.to]) {
+                times.push(from_nanos(end.as_nanosecond() - 1));
+            }
+            times.retain(|time| earlier.contains(*time));
+        }
+        Ok(times)
+    }
+
     /// Each field's newest value within `range`, among all the things. In a tie, the later thing in
-    /// the list wins.
+    /// the list wins. With `after_hold`, a value has the time at which its `hold` ends.
     async fn newest_of_group(
         &self,
         things: &[&ThingReadings],
         range: Range,
+        after_hold: bool,
     ) -> Result<BTreeMap<String, TimedValue>> {
         let reads = Vec::from_iter(
             things
                 .iter()
-                .map(|thing| self.newest_of_thing(thing, range)),
+                .map(|thing| self.newest_of_thing(thing, range, after_hold)),
         );
         let mut results = stream::iter(reads).buffered(CONCURRENT_THINGS);
         let mut newest_by_field = BTreeMap::<String, TimedValue>::new();
@@ -105,12 +128,20 @@ impl AggregateQuery {
         &self,
         thing: &ThingReadings,
         range: Range,
+        after_hold: bool,
     ) -> Result<BTreeMap<String, TimedValue>> {
         // A thing that starts after the request's time is up ends the page, so its fill is never
         // shown.
         if thing.is_budget_spent() {
             return Ok(BTreeMap::new());
         }
-        Box::pin(newest_values_in(thing, range, &self.fields)).await
+        let mut fields = Box::pin(newest_values_in(thing, range, &self.fields)).await?;
+        if after_hold {
+            let plans = FieldPlans::load(thing, &self.fields, self.plan(), range).await?;
+            for (field, newest) in &mut fields {
+                newest.timestamp = plans.held_until(field, newest.timestamp);
+            }
+        }
+        Ok(fields)
     }
 }

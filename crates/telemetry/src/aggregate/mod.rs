@@ -12,7 +12,7 @@ mod units;
 use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use series::{Period, Range, aggregate::Plan, bucket::Buckets, time::FIRST};
+use series::{Period, Range, bucket::Buckets, time::FIRST};
 use shared::metrics::ThingReadings;
 use store::{Error, Result};
 
@@ -54,7 +54,7 @@ pub async fn aggregate(
     let buckets = every
         .map(|every| Buckets::new(every, query.zone.clone()).ok_or_else(zero_length))
         .transpose()?;
-    let plan = Plan::new(&query.functions, query.threshold);
+    let plan = query.plan();
     if plan.measures_silence && query.range == Range::ALL && query.cursor.is_none() {
         start.range.to = open_range::end_of_last_bucket(&thing_set, buckets.as_ref()).await?;
     }

@@ -14,7 +14,7 @@ use super::{
     fill::Fill,
     query::{AggregateQuery, BucketSize},
 };
-use crate::{ThingSet, thing_set::CONCURRENT_THINGS};
+use crate::{ThingSet, intervals::FieldPlans, thing_set::CONCURRENT_THINGS};
 
 /// The query's range, with both ends set if `fill` or `points` needs them.
 ///
@@ -37,7 +37,10 @@ pub(super) async fn resolve(query: &AggregateQuery, thing_set: &ThingSet) -> Res
             .map(ThingReadings::now)
             .filter(|_| range.from != FIRST);
         let last_times = edge_times(thing_set, range, Order::Desc).await?;
-        let after_last = last_times.into_iter().max().map(just_after);
+        let mut after_last = None;
+        if let Some(last) = last_times.into_iter().max() {
+            after_last = Some(end_of_figures(query, thing_set, last).await?);
+        }
         range.to = after_last.max(now).unwrap_or(FIRST).max(range.from);
     }
     if range.from == FIRST {
@@ -45,6 +48,24 @@ pub(super) async fn resolve(query: &AggregateQuery, thing_set: &ThingSet) -> Res
         range.from = first_times.into_iter().min().unwrap_or(range.to);
     }
     Ok(range)
+}
+
+/// The end of a range that includes the reading at `last`, and the time that counts after it
+/// because of `hold` or a recorded replacement.
+async fn end_of_figures(
+    query: &AggregateQuery,
+    thing_set: &ThingSet,
+    last: Timestamp,
+) -> Result<Timestamp> {
+    let plan = query.plan();
+    let mut end = just_after(last);
+    if plan.uses_intervals() {
+        for thing in &thing_set.things {
+            let plans = FieldPlans::load(thing, &query.fields, plan, Range::ALL).await?;
+            end = end.max(plans.end_of_intervals(last));
+        }
+    }
+    Ok(end)
 }
 
 /// Where `max_gap` stops counting silence if the query gives no range. Otherwise data imported from

@@ -2,7 +2,11 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use series::{Period, Range, Value, Zone, aggregate::Function, bucket::Buckets};
+use series::{
+    Period, Range, Value, Zone,
+    aggregate::{Function, IntervalSettings, Plan},
+    bucket::Buckets,
+};
 use shared::metrics::ThingReadings;
 use store::{Error, Result};
 
@@ -51,6 +55,8 @@ pub struct AggregateQuery {
     pub functions: Vec<Function>,
     /// The threshold for `time_above` and `time_below`.
     pub threshold: Option<f64>,
+    /// These win over the fields' own settings.
+    pub interval_settings: IntervalSettings,
     pub fill: Fill,
     /// The maximum number of buckets on the page.
     pub limit: usize,
@@ -76,6 +82,10 @@ impl GroupBy {
 }
 
 impl AggregateQuery {
+    pub(super) fn plan(&self) -> Plan {
+        Plan::new(&self.functions, self.threshold).with_settings(self.interval_settings)
+    }
+
     /// The length of a bucket. `None` if the whole range is one bucket.
     pub(super) fn every(&self, range: Range) -> Result<Option<Period>> {
         let too_few = || {

@@ -1,9 +1,10 @@
-//! Finds the intervals between one thing's consecutive values, for `increase`, `integral`,
-//! `time_above`, `time_below` and `max_gap`.
+//! Finds the intervals between one thing's consecutive values, for functions such as `increase`
+//! and `integral`.
 //!
 //! An interval can start before a range or end after it, so this reads past both ends. The result
 //! for a period then does not depend on the range, the bucket size or the page of the query.
 
+mod field_plans;
 mod lookback;
 mod warnings;
 
@@ -12,7 +13,7 @@ use std::{collections::BTreeMap, ops};
 use jiff::Timestamp;
 use series::{
     Range,
-    aggregate::{Interval, IntervalTracker, Plan, PriorValues},
+    aggregate::{Interval, IntervalTracker, Plan},
     frame::Frame,
     time::{from_nanos, just_after},
 };
@@ -26,6 +27,7 @@ use crate::{
     search::{Search, search_deadline},
 };
 
+pub(crate) use self::field_plans::FieldPlans;
 pub use self::warnings::IntervalWarnings;
 
 /// Receives a field's name and some of its intervals, in time order. The intervals can lie outside
@@ -39,6 +41,7 @@ pub struct IntervalReader<'a> {
     thing_readings: &'a ThingReadings,
     fields: &'a FieldFilter,
     plan: Plan,
+    plans: FieldPlans<'a>,
     range: Range,
     /// The wider range in which values may be read, to complete the intervals at both ends.
     context: Range,
@@ -63,17 +66,20 @@ impl<'a> IntervalReader<'a> {
         fields: &'a FieldFilter,
         plan: Plan,
     ) -> store::Result<Self> {
+        let plans = FieldPlans::load(thing_readings, fields, plan, context).await?;
         let mut reader = Self {
             thing_readings,
             fields,
             plan,
+            plans,
             range,
             context,
             lookback: Lookback::new(
                 thing_readings,
-                context.before(range.from),
+                context,
+                range.from,
                 fields,
-                plan,
+                plans,
                 search_deadline(thing_readings),
             ),
             trackers: BTreeMap::new(),
@@ -91,9 +97,14 @@ impl<'a> IntervalReader<'a> {
     /// cross the range even if it holds none of their values.
     async fn track_fields_from_before(&mut self) -> store::Result<()> {
         self.lookback.read_page().await?;
-        let nearby = Vec::from_iter(self.lookback.fields().cloned());
-        let may_be_more = !self.lookback.is_done() && !self.fields.is_complete(nearby.len());
-        for name in &nearby {
+        let mut names = Vec::from_iter(self.lookback.fields().cloned());
+        let may_be_more = !self.lookback.is_done() && !self.fields.is_complete(names.len());
+        // A counter grows up to a recorded replacement and on from it, even without a value on
+        // the other side.
+        for (name, _) in self.plans.replacements() {
+            names.push(name.to_owned());
+        }
+        for name in &names {
             self.track(name).await?;
         }
         if !may_be_more {
@@ -108,13 +119,13 @@ impl<'a> IntervalReader<'a> {
             else {
                 continue;
             };
-            if newest.timestamp >= self.range.from {
+            if self.plans.held_until(name, newest.timestamp) >= self.range.from {
                 self.track(name).await?;
             } else if self.plan.measures_silence {
-                let mut prior = PriorValues::default();
-                prior.push_older(newest.timestamp.as_nanosecond(), &number);
+                let mut prior = self.plans.prior_values(name, self.range.from);
+                prior.push_older(newest.timestamp.as_nanosecond(), &number, &number);
                 self.trackers
-                    .insert(name.clone(), Some(IntervalTracker::new(&self.plan, prior)));
+                    .insert(name.clone(), Some(IntervalTracker::new(prior)));
             }
         }
         if !newest.is_complete {
@@ -134,10 +145,8 @@ impl<'a> IntervalReader<'a> {
     async fn track(&mut self, field: &str) -> store::Result<()> {
         if !self.trackers.contains_key(field) {
             let prior = self.lookback.take_prior_values(field).await?;
-            self.trackers.insert(
-                field.to_owned(),
-                prior.map(|prior| IntervalTracker::new(&self.plan, prior)),
-            );
+            self.trackers
+                .insert(field.to_owned(), prior.map(IntervalTracker::new));
         }
         Ok(())
     }
@@ -167,9 +176,11 @@ impl<'a> IntervalReader<'a> {
         if let Some(last) = frame.times[rows.clone()].last() {
             self.position = just_after(from_nanos(*last));
         }
-        for (name, cells) in frame.cells(rows) {
+        for (name, cells) in frame.cells(rows.clone()) {
             if let Some(Some(tracker)) = self.trackers.get_mut(name) {
-                tracker.extend(cells.numbers());
+                let uncalibrated = frame.uncalibrated_cells(name, rows.clone());
+                let uncalibrated = uncalibrated.as_ref().unwrap_or(&cells);
+                tracker.extend(cells.numbers(), uncalibrated.numbers());
                 self.emit_intervals(name, take)?;
             }
         }
@@ -184,10 +195,11 @@ impl<'a> IntervalReader<'a> {
         let Some(Some(tracker)) = self.trackers.get_mut(field) else {
             return Ok(());
         };
+        let span = self.range.nanoseconds();
         let events = tracker
             .take_events()
             .into_iter()
-            .filter(|event| self.range.contains(from_nanos(event.time)));
+            .filter(|event| event.affected.start < span.end && span.start < event.affected.end);
         self.warnings
             .add_events(&self.thing_readings.thing().thing, field, events);
         tracker
@@ -257,15 +269,11 @@ impl<'a> IntervalReader<'a> {
         take: &mut impl TakeIntervals<E>,
     ) -> Result<(), E> {
         let span = self.range.nanoseconds();
-        let silent_until = self
-            .plan
-            .measures_silence
-            .then(|| self.thing_readings.now().as_nanosecond());
         let unknown_from = match self.trackers.get_mut(field).and_then(Option::as_mut) {
             None => Some(span.start),
             Some(tracker) if is_cut_short => tracker.settled_until(),
             Some(tracker) => {
-                tracker.finish(silent_until);
+                tracker.finish(self.thing_readings.now().as_nanosecond());
                 None
             }
         };

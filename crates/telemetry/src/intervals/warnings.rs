@@ -94,19 +94,27 @@ fn describe(
         event,
     }: &FieldEvent,
 ) -> String {
-    let explanation = match event.kind {
-        CounterEventKind::Glitch => "is skipped as a glitch",
-        CounterEventKind::Replacement => {
-            "is taken for a replacement of the meter, so the step to it counts 0"
+    let time = from_nanos(event.time);
+    let explanation = match &event.kind {
+        CounterEventKind::Glitch(value) => {
+            format!("the value {value} at {time} is skipped as a glitch")
         }
-        CounterEventKind::Unconfirmed => {
-            "is such a large jump that it is skipped until the next value confirms it"
-        }
+        CounterEventKind::Replacement(value) => format!(
+            "the value {value} at {time} is taken for a replacement of the meter, so the step to it \
+             counts 0"
+        ),
+        CounterEventKind::Unconfirmed(value) => format!(
+            "the value {value} at {time} is such a large jump that it is skipped until the next \
+             value confirms it"
+        ),
+        CounterEventKind::Mismatch(value) => format!(
+            "the replacement recorded at {time} does not fit the value {value} next to it, so that \
+             step counts 0; check its `at`, `old` and `new`"
+        ),
+        CounterEventKind::InputCorrected => format!(
+            "an input of this computed field has a correction at {time}, so the step across that \
+             time counts 0"
+        ),
     };
-    format!(
-        "`{thing}`, {}: the value {} at {} {explanation}",
-        quote(field),
-        event.value,
-        from_nanos(event.time)
-    )
+    format!("`{thing}`, {}: {explanation}", quote(field))
 }

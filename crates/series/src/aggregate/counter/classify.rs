@@ -10,6 +10,7 @@ use super::{
     run::{Role, Run, count_values},
     usual_step::{IMPLAUSIBLE_STEPS, MAX_SEARCH_RUNS, MAX_SEARCH_VALUES, UsualStep},
 };
+use crate::aggregate::CounterKind;
 
 /// A glitch has at most this many values on each side of its fall, unless it is an outage.
 pub(super) const MAX_GLITCH_VALUES: usize = 3;
@@ -23,23 +24,53 @@ const JUMP_STEPS: f64 = 1_000.0;
 
 /// Sets the roles of the runs around the fall from `runs[fall - 1]` to `runs[fall]`. Returns the
 /// index of the first run that still needs classifying.
-pub(super) fn classify_fall(runs: &mut [Run], fall: usize) -> usize {
+pub(super) fn classify_fall(runs: &mut [Run], fall: usize, kind: Option<CounterKind>) -> usize {
     if let Some(glitch) = find_glitch(runs, fall) {
         runs[glitch.clone()]
             .iter_mut()
             .for_each(|run| run.role = Role::Glitch);
         return glitch.end + 1;
     }
-    let usual = UsualStep::around(runs, fall - 1, fall);
-    let since_reset = usual.scaled_to(runs[fall].first_time - runs[fall - 1].last_time);
-    let plausible = 0.0..=(IMPLAUSIBLE_STEPS * usual.size).max(2.0 * since_reset);
-    let is_reset = !is_small_fall(runs, fall) && plausible.contains(&runs[fall].value);
+    let is_reset = match kind {
+        _ if runs[fall].is_recorded() => false,
+        Some(kind) => kind == CounterKind::Resets && runs[fall].value >= 0.0,
+        None => looks_like_reset(runs, fall),
+    };
     runs[fall].role = if is_reset {
         Role::Reset
     } else {
         Role::Replacement
     };
     fall + 1
+}
+
+/// Whether the counter falls far, and could have grown from 0 to its new value in the interval.
+fn looks_like_reset(runs: &[Run], fall: usize) -> bool {
+    let usual = UsualStep::around(runs, fall - 1, fall);
+    let since_reset = usual.scaled_to(runs[fall].first_time - runs[fall - 1].last_time);
+    let plausible = 0.0..=(IMPLAUSIBLE_STEPS * usual.size).max(2.0 * since_reset);
+    !is_small_fall(runs, fall) && plausible.contains(&runs[fall].value)
+}
+
+/// Whether one of two adjacent runs is a reading of a recorded replacement, and the other is ten
+/// times closer to the other meter's reading. That happens if the recorded time is wrong.
+pub(super) fn may_mix_meters(before: &Run, after: &Run) -> bool {
+    let is_near_other = |recorded: &Run, value: f64| {
+        let is_near = |other: f64| (value - other).abs() * 10.0 < (value - recorded.value).abs();
+        recorded.is_recorded() && recorded.other_meter.is_some_and(is_near)
+    };
+    is_near_other(before, after.value) || is_near_other(after, before.value)
+}
+
+/// Classifies a rise to `runs[rise]` for which [`may_mix_meters`] is true. Counting a step from one
+/// meter to the other would add a whole meter's reading to a bill.
+pub(super) fn classify_recorded_rise(runs: &mut [Run], rise: usize) {
+    let usual = UsualStep::around(runs, rise - 1, rise);
+    let usual_growth = usual.scaled_to(runs[rise].first_time - runs[rise - 1].last_time);
+    let growth = runs[rise].value - runs[rise - 1].value;
+    if usual.length.is_some() && growth > IMPLAUSIBLE_STEPS * usual_growth {
+        runs[rise].role = Role::Replacement;
+    }
 }
 
 /// Whether the counter falls by less than a tenth.
@@ -116,7 +147,12 @@ pub(super) fn ends_in_jump(runs: &[Run]) -> bool {
     };
     // Two values are too few to estimate the usual growth.
     let has_history = runs.len() > 2 || before.count > 1;
-    if last.count > 1 || last.role != Role::Rise || before.role == Role::Glitch || !has_history {
+    if last.count > 1
+        || last.is_recorded()
+        || last.role != Role::Rise
+        || before.role == Role::Glitch
+        || !has_history
+    {
         return false;
     }
     let mut usual = UsualStep::around(runs, runs.len() - 2, runs.len() - 1);

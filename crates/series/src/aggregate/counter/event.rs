@@ -1,40 +1,70 @@
 //! The irregularities in a counter that a reply warns about.
 
-use super::run::{Role, Run};
+use std::ops::Range;
+
+use super::{
+    run::{Role, Run},
+    usual_step::last_digit_unit,
+};
 use crate::Number;
 
-/// A counter value that was not counted as ordinary growth or as a reset.
+/// A step of a counter that was not counted as ordinary growth or as a reset. Times are nanoseconds
+/// since 1970.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CounterEvent {
-    /// Nanoseconds since 1970.
+    /// The time of the value or of the correction.
     pub time: i128,
-    pub value: Number,
+    /// A reply warns of the event if its range overlaps this span.
+    pub affected: Range<i128>,
     pub kind: CounterEventKind,
 }
 
-/// Why a counter value was not counted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Why a step of a counter was not counted.
+#[derive(Debug, Clone, PartialEq)]
 pub enum CounterEventKind {
     /// The value is taken to be wrong, and is skipped.
-    Glitch,
-    /// The meter was replaced, and counting continues from this value.
-    Replacement,
+    Glitch(Number),
+    /// The meter is taken to be replaced, and counting continues from this value.
+    Replacement(Number),
     /// The newest value jumps so far that it counts only after the next value confirms it.
-    Unconfirmed,
+    Unconfirmed(Number),
+    /// A recorded replacement does not fit this value, which is next to it.
+    Mismatch(Number),
+    /// An input of the computed counter has a correction.
+    InputCorrected,
 }
 
 impl CounterEvent {
-    pub(super) fn for_run(run: &Run) -> Option<Self> {
-        let kind = match run.role {
-            Role::Rise | Role::Reset => return None,
-            Role::Replacement => CounterEventKind::Replacement,
-            Role::Glitch => CounterEventKind::Glitch,
-            Role::Unconfirmed => CounterEventKind::Unconfirmed,
+    /// `previous` is the last run before `run` that was not skipped.
+    pub(super) fn for_run(previous: Option<&Run>, run: &Run) -> Option<Self> {
+        let kind = match (run.role, previous) {
+            (Role::Rise | Role::Reset, _) => return None,
+            (Role::Replacement, Some(previous)) if previous.is_recorded() || run.is_recorded() => {
+                return Self::for_mismatch(previous, run);
+            }
+            (Role::Replacement, _) => CounterEventKind::Replacement(run.number.clone()),
+            (Role::Glitch, _) => CounterEventKind::Glitch(run.number.clone()),
+            (Role::Unconfirmed, _) => CounterEventKind::Unconfirmed(run.number.clone()),
         };
         Some(Self {
             time: run.first_time,
-            value: run.number.clone(),
+            affected: run.first_time..run.first_time + 1,
             kind,
+        })
+    }
+
+    /// `None` if the recorded reading is only rounded, as people do when they read a meter.
+    fn for_mismatch(previous: &Run, run: &Run) -> Option<Self> {
+        let (recorded, reported) = if run.is_recorded() {
+            (run, previous)
+        } else {
+            (previous, run)
+        };
+        let is_rounded = (recorded.value - reported.value).abs() < last_digit_unit(recorded);
+        (!is_rounded).then(|| Self {
+            time: recorded.first_time,
+            affected: previous.last_time..run.first_time.max(previous.last_time + 1),
+            kind: CounterEventKind::Mismatch(reported.number.clone()),
         })
     }
 }

@@ -1,18 +1,28 @@
 //! Computes a counter's growth for `increase`, allowing for glitches, resets and replaced meters.
 
+mod breaks;
 mod classify;
 mod event;
 mod prior;
+mod rules;
 mod run;
 #[cfg(test)]
 mod tests;
 mod usual_step;
 
-pub use self::event::{CounterEvent, CounterEventKind};
 pub(super) use self::prior::PriorRuns;
 use self::{
-    classify::{CONTEXT_RUNS, CONTEXT_VALUES, MAX_GLITCH_VALUES, classify_fall, ends_in_jump},
+    breaks::UncountedGap,
+    classify::{
+        CONTEXT_RUNS, CONTEXT_VALUES, MAX_GLITCH_VALUES, classify_fall, classify_recorded_rise,
+        ends_in_jump, may_mix_meters,
+    },
+    rules::CounterRules,
     run::{Role, Run, count_values},
+};
+pub use self::{
+    event::{CounterEvent, CounterEventKind},
+    rules::{CounterBreak, CounterCorrections, MeterReadings},
 };
 use super::{
     interval::{Interval, IntervalKind},
@@ -20,10 +30,16 @@ use super::{
 };
 use crate::Number;
 
-/// Takes a counter's values in time order, and emits its growth as soon as no later value can
+/// Takes a counter's uncalibrated values in time order, and emits its growth as soon as no later value can
 /// change that growth.
 #[derive(Debug, Default)]
 pub(super) struct Counter {
+    rules: CounterRules,
+    /// The breaks that the values have not reached yet, newest first.
+    upcoming: Vec<CounterBreak>,
+    /// Set from a correction of the counter's inputs until the next value.
+    gap: Option<UncountedGap>,
+    /// The runs since the last break.
     runs: Vec<Run>,
     /// The number of runs that have been given a role. A later fall may still reclassify the last
     /// few as a glitch.
@@ -31,7 +47,7 @@ pub(super) struct Counter {
     /// The number of runs that have been turned into intervals or events.
     emitted: usize,
     counted: Option<Counted>,
-    pub ready: Vec<Interval>,
+    ready: Vec<Interval>,
     pub events: Vec<CounterEvent>,
 }
 
@@ -45,14 +61,8 @@ struct Counted {
 }
 
 impl Counter {
-    pub fn new(prior: PriorRuns) -> Self {
-        Self {
-            runs: prior.into_oldest_first(),
-            ..Self::default()
-        }
-    }
-
     pub fn push(&mut self, time: i128, number: &Number) {
+        self.cross_breaks_until(time);
         Run::append(&mut self.runs, time, number);
     }
 
@@ -68,11 +78,36 @@ impl Counter {
 
     /// Call this after the last value.
     pub fn finish(&mut self) {
+        let last_replacement = self.upcoming_replacements().last();
+        if let Some(time) = last_replacement {
+            self.cross_breaks_until(time);
+        }
+        self.emit_all(Role::Unconfirmed);
+    }
+
+    /// The time before which all growth has been emitted. `None` if no growth can have started.
+    pub fn settled_until(&self) -> Option<i128> {
+        self.counted
+            .map(|counted| counted.until)
+            .or(self.runs.first().map(|run| run.first_time))
+            .or(self.gap.map(|gap| gap.start))
+            .or_else(|| self.upcoming_replacements().next())
+    }
+
+    /// Takes the calibrated growth that was emitted since the last call.
+    pub fn take_growth(&mut self) -> Vec<Interval> {
+        self.rules.calibrate(std::mem::take(&mut self.ready))
+    }
+
+    /// Classifies and emits all runs. If they end in a large jump, that run gets `role_of_jump`.
+    fn emit_all(&mut self, role_of_jump: Role) {
         self.classify_runs(true);
-        if ends_in_jump(&self.runs)
+        let doubts_jumps = !self.rules.is_net() && self.rules.max_rate.is_none();
+        if doubts_jumps
+            && ends_in_jump(&self.runs)
             && let Some(last) = self.runs.last_mut()
         {
-            last.role = Role::Unconfirmed;
+            last.role = role_of_jump;
         }
         while self.emitted < self.classified {
             self.emit_next();
@@ -80,22 +115,23 @@ impl Counter {
         self.emit_flat_interval();
     }
 
-    /// The time before which all growth has been emitted. `None` until there is a value.
-    pub fn settled_until(&self) -> Option<i128> {
-        self.counted
-            .map(|counted| counted.until)
-            .or(self.runs.first().map(|run| run.first_time))
-    }
-
     fn classify_runs(&mut self, is_at_end: bool) {
         while self.classified < self.runs.len() {
             let index = self.classified;
-            if index == 0 || !self.runs[index].is_below(&self.runs[index - 1]) {
+            if index == 0 || self.rules.is_net() {
                 self.classified += 1;
-            } else if is_at_end || self.has_enough_values_after(index) {
-                self.classified = classify_fall(&mut self.runs, index);
-            } else {
+                continue;
+            }
+            let is_fall = self.runs[index].is_below(&self.runs[index - 1]);
+            if !is_fall && !may_mix_meters(&self.runs[index - 1], &self.runs[index]) {
+                self.classified += 1;
+            } else if !is_at_end && !self.has_enough_values_after(index) {
                 return;
+            } else if is_fall {
+                self.classified = classify_fall(&mut self.runs, index, self.rules.kind);
+            } else {
+                classify_recorded_rise(&mut self.runs, index);
+                self.classified += 1;
             }
         }
     }
@@ -107,7 +143,8 @@ impl Counter {
 
     /// Whether the run is too far back to become part of a glitch.
     fn is_final(&self, index: usize) -> bool {
-        self.classified - index > MAX_GLITCH_VALUES
+        self.rules.is_net()
+            || self.classified - index > MAX_GLITCH_VALUES
             || count_values(&self.runs[index..self.classified]) > MAX_GLITCH_VALUES
     }
 
@@ -115,8 +152,18 @@ impl Counter {
         self.emit_flat_interval();
         let index = self.emitted;
         self.emitted += 1;
+        let previous = self.counted.map(|counted| counted.run_index);
+        if let Some(previous) = previous
+            && self.runs[index].role == Role::Rise
+            && self
+                .rules
+                .is_too_fast(&self.runs[previous], &self.runs[index])
+        {
+            self.runs[index].role = Role::Replacement;
+        }
+        let previous = previous.map(|previous| &self.runs[previous]);
         let run = &self.runs[index];
-        self.events.extend(CounterEvent::for_run(run));
+        self.events.extend(CounterEvent::for_run(previous, run));
         if !matches!(run.role, Role::Glitch | Role::Unconfirmed) {
             self.emit_growth(index);
         }
@@ -124,32 +171,28 @@ impl Counter {
 
     fn emit_growth(&mut self, index: usize) {
         let run = &self.runs[index];
+        let time = run.first_time;
         let counted = Counted {
             run_index: index,
-            until: run.first_time,
+            until: time,
         };
         let Some(previous) = self.counted.replace(counted) else {
             return;
         };
         let mut amount = Sum::default();
-        if run.role == Role::Rise {
-            amount.add_number(&run.number);
-            amount.subtract_number(&self.runs[previous.run_index].number);
-        }
-        self.ready.push(Interval {
-            start: previous.until,
-            end: run.first_time,
-            kind: IntervalKind::Growth(amount),
-        });
-        if run.role == Role::Reset {
+        amount.add_number(&run.number);
+        match run.role {
+            Role::Rise => {
+                amount.subtract_number(&self.runs[previous.run_index].number);
+                self.emit_interval(previous.until, time, amount);
+            }
             // The growth since a reset is counted at the instant of the reading, so that no part of
             // a daily total's first reading is attributed to the previous day.
-            amount.add_number(&run.number);
-            self.ready.push(Interval {
-                start: run.first_time,
-                end: run.first_time + 1,
-                kind: IntervalKind::Growth(amount),
-            });
+            Role::Reset => {
+                self.emit_interval(previous.until, time, Sum::default());
+                self.emit_interval(time, time, amount);
+            }
+            _ => self.emit_interval(previous.until, time, Sum::default()),
         }
     }
 
@@ -157,15 +200,20 @@ impl Counter {
     fn emit_flat_interval(&mut self) {
         if let Some(counted) = &mut self.counted {
             let end = self.runs[counted.run_index].last_time;
-            if counted.until < end {
-                self.ready.push(Interval {
-                    start: counted.until,
-                    end,
-                    kind: IntervalKind::Growth(Sum::default()),
-                });
-                counted.until = end;
+            let start = std::mem::replace(&mut counted.until, end);
+            if start < end {
+                self.emit_interval(start, end, Sum::default());
             }
         }
+    }
+
+    /// If `end` equals `start`, the growth belongs to that instant.
+    fn emit_interval(&mut self, start: i128, end: i128, amount: Sum) {
+        self.ready.push(Interval {
+            start,
+            end: end.max(start + 1),
+            kind: IntervalKind::Growth(amount),
+        });
     }
 
     /// Bounds memory by dropping the runs that no later classification can look at.

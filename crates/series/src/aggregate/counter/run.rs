@@ -28,6 +28,8 @@ pub(super) struct Run {
     pub last_time: i128,
     pub count: usize,
     pub role: Role,
+    /// If the run includes a reading of a recorded replacement: what the other meter showed.
+    pub other_meter: Option<f64>,
 }
 
 impl Run {
@@ -49,8 +51,22 @@ impl Run {
                 last_time: time,
                 count: 1,
                 role: Role::Rise,
+                other_meter: None,
             }),
         }
+    }
+
+    /// Like [`Self::append`], for one of the two readings of a recorded replacement.
+    pub fn append_recorded(runs: &mut Vec<Self>, time: i128, value: f64, other_meter: f64) {
+        Self::append(runs, time, &Number::from_f64(value));
+        if let Some(run) = runs.last_mut() {
+            run.other_meter = Some(other_meter);
+        }
+    }
+
+    /// Whether the value is known only from a recorded replacement, and no reading repeats it.
+    pub fn is_recorded(&self) -> bool {
+        self.other_meter.is_some() && self.count == 1
     }
 
     pub fn is_below(&self, other: &Self) -> bool {

@@ -16,19 +16,19 @@ type Samples = Vec<(i128, Number)>;
 fn increase_in(values: &Samples, range: std::ops::Range<i128>) -> Option<Value> {
     let plan = Plan::new(&[Function::Increase], None);
     let (earlier, later) = values.split_at(values.partition_point(|(time, _)| *time < range.start));
-    let mut prior = PriorValues::default();
+    let mut prior = PriorValues::new(plan, Default::default(), range.start);
     for (time, number) in earlier.iter().rev() {
-        if !prior.is_enough_for(&plan) {
-            prior.push_older(*time, number);
+        if !prior.is_enough() {
+            prior.push_older(*time, number, number);
         }
     }
-    let mut tracker = IntervalTracker::new(&plan, prior);
+    let mut tracker = IntervalTracker::new(prior);
     for value in later {
         if value.0 < range.end || !tracker.is_settled_before(range.end) {
-            tracker.extend([value.clone()].into_iter());
+            tracker.extend([value.clone()].into_iter(), [value.clone()].into_iter());
         }
     }
-    tracker.finish(None);
+    tracker.finish(0);
     let mut summary = Summary::default();
     let [_, growth] = tracker.take_intervals();
     split_by_bucket(&growth, range.clone(), |_| range.clone())

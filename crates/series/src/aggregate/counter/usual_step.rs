@@ -47,7 +47,11 @@ impl UsualStep {
         };
         Self {
             size: upper_quartile.unwrap_or_else(last_digit),
-            length: lengths.get(lengths.len() / 2).copied(),
+            // A value can have the same time as a recorded replacement.
+            length: lengths
+                .get(lengths.len() / 2)
+                .copied()
+                .filter(|length| *length > 0),
         }
     }
 
@@ -93,7 +97,7 @@ fn ordinary_rises(runs: &[Run]) -> impl DoubleEndedIterator<Item = &[Run]> {
 }
 
 /// The value of the run's last digit: 0.01 for 12.25, and 1 for a whole number.
-fn last_digit_unit(run: &Run) -> f64 {
+pub(super) fn last_digit_unit(run: &Run) -> f64 {
     let decimals = run
         .number
         .to_string()
