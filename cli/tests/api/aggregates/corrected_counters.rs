@@ -1,12 +1,10 @@
 //! `increase` across calibrations and recorded replacements.
 
-use super::intervals::{figures, influxql, with_values};
+use super::intervals::{change_thing, figures, influxql, with_values};
 use crate::support::*;
 
 async fn correct(app: &App, corrections: Value) {
-    app.patch(THING, json!({"corrections": corrections}))
-        .await
-        .is(200);
+    change_thing(app, json!({"corrections": corrections})).await;
 }
 
 fn replacement(at: &str, old: i64, new: i64) -> Value {
@@ -81,7 +79,8 @@ async fn a_replacement_recorded_for_the_wrong_time_adds_no_whole_meter() {
     app.post(METRICS, readings("2025-03-01T00:00:00Z", 3_600, 48, value))
         .await
         .is(200);
-    for (at, total) in [("03-01T10:30", 13 + 46 - 1), ("03-02T10:30", 46 + 10)] {
+    // The true total is 46. The time by which the record is wrong counts twice.
+    for (at, total) in [("03-01T10:30", 58), ("03-02T10:30", 56)] {
         correct(&app, json!([replacement(at, 5_423, 1_250)])).await;
         increase(&app, "")
             .await
@@ -134,7 +133,7 @@ async fn a_computed_counter_counts_nothing_across_a_correction_of_its_input() {
         "fields": {"cost": {"expression": "v * 2"}},
         "corrections": [replacement("03-01T03:00", 115, 890)],
     });
-    app.patch(THING, settings).await.is(200);
+    change_thing(&app, settings).await;
     let warning =
         "`cost`: an input of this computed field has a correction at 2025-03-01T03:00:00Z";
     for (range, cost) in [

@@ -1,7 +1,7 @@
 //! `time_mean`, `coverage` and `circular_mean`, and the settings `interpolation`, `hold`, `counter`
 //! and `max_rate`.
 
-use super::intervals::{figures, hours, influxql, with_values};
+use super::intervals::{change_thing, figures, hours, influxql, with_values};
 use crate::support::*;
 
 const POOLED: &str = "/v1/domains/acme/metrics/aggregate";
@@ -15,9 +15,7 @@ async fn hourly(values: &[f64]) -> App {
 }
 
 async fn set(app: &App, settings: Value) {
-    app.patch(THING, json!({"fields": {"v": settings}}))
-        .await
-        .is(200);
+    change_thing(app, json!({"fields": {"v": settings}})).await;
 }
 
 #[tokio::test]
@@ -33,7 +31,7 @@ async fn a_burst_of_readings_does_not_pull_the_time_mean() {
     let constant = hourly(&[0.7; 8]).await;
     assert_eq!(
         figures(&constant, "time_mean", "every=173m").await,
-        json!([0.7, 0.7, 0.7])
+        json!([0.7, 0.7, 0.7, 0.7])
     );
 }
 

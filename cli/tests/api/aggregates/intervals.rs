@@ -257,3 +257,9 @@ pub(super) async fn influxql(app: &App, statement: &str) -> (Value, String) {
         result["messages"].to_string(),
     )
 }
+
+/// Changes the thing, and waits until the metrics function's cached copy of it has expired.
+pub(super) async fn change_thing(app: &App, patch: Value) {
+    app.patch(THING, patch).await.is(200);
+    app.advance(5);
+}

@@ -4,6 +4,7 @@
 use fastrand::Rng;
 use jiff::Timestamp;
 
+use super::intervals::change_thing;
 use crate::support::*;
 
 /// 2025-11-10T00:00:00Z
@@ -232,7 +233,7 @@ async fn figures_with_settings_and_corrections_match_the_reference() {
             "level": {"interpolation": "linear", "hold": format!("{HOLD}s")},
         });
         let settings = json!({"fields": fields, "corrections": history.corrections});
-        app.patch(THING, settings).await.is(200);
+        change_thing(&app, settings).await;
         for _ in 0..10 {
             compare_one_query(&app, &history, &mut random).await;
         }

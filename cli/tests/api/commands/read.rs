@@ -101,3 +101,20 @@ async fn a_query_is_a_table_or_a_chart() {
         json!([{"timestamp": "2025-11-01T00:00:00Z", "v": 0}])
     );
 }
+
+#[tokio::test]
+async fn a_query_takes_the_settings_for_figures_over_time() {
+    let shell = Shell::new(App::with_domain().await).await;
+    let value = |hour| json!({"v": ([10, 40, 5][hour as usize])});
+    let rows = readings("2025-11-01T00:00:00Z", 3_600, 3, value);
+    shell.post(METRICS, rows).await.is(200);
+    for (flags, result) in [
+        ("--fn integral --interpolation step --hold 2h", "Z 60"),
+        ("--fn increase --counter net", "Z -5"),
+        ("--fn increase --counter meter --max-rate 5", "Z 0"),
+    ] {
+        shell
+            .ok(&format!("query -d acme -t t1 {flags}"), &[result])
+            .await;
+    }
+}
