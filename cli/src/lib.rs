@@ -1,6 +1,7 @@
 //! The `thingstead` program: a server that runs every function in one process, and the commands
 //! that set up, administer and use an installation.
 
+mod aggregate_flags;
 pub mod app;
 pub mod aws;
 mod client;

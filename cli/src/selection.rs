@@ -30,7 +30,10 @@ pub struct ReadingFilter {
     pub to: Option<String>,
     /// The time zone for local times and for buckets [default: the domain's]
     #[arg(long, allow_hyphen_values = true, value_name = "ZONE")]
-    tz: Option<String>,
+    pub tz: Option<String>,
+    /// Use the values as they are stored, without corrections and without computed fields
+    #[arg(long)]
+    raw: bool,
 }
 
 /// The API's routes for readings each come in two forms: for one thing, and for a whole domain.
@@ -72,6 +75,19 @@ impl ReadingFilter {
         self.with_filters(&route(&self.domain, None), things.collect(), extra)
     }
 
+    /// The path that lists the things with the selected labels. With `by_name`, it lists only those
+    /// that `--thing` names.
+    pub fn list_path(&self, list: &str, by_name: bool) -> String {
+        let mut parameters = vec![("limit", Some("1000".into()))];
+        for thing in self.thing.iter().filter(|_| by_name) {
+            parameters.push(("things", Some(thing.to_string())));
+        }
+        for label in &self.label {
+            parameters.push(("label", Some(label.clone())));
+        }
+        with_query(list, parameters)
+    }
+
     /// Adds the labels, fields and time range to `parameters`, and appends them all to `path`.
     fn with_filters<'a>(
         &self,
@@ -88,6 +104,7 @@ impl ReadingFilter {
         parameters.push(("from", self.from.clone()));
         parameters.push(("to", self.to.clone()));
         parameters.push(("tz", self.tz.clone()));
+        parameters.push(("raw", self.raw.then(|| "true".into())));
         parameters.extend(extra);
         parameters.push(("format", Some("ndjson".into())));
         with_query(path, parameters)

@@ -92,6 +92,11 @@ pub fn metrics(domain: &str, thing_name: Option<&str>) -> String {
     }
 }
 
+/// The effective field settings of the domain's things.
+pub fn fields(domain: &str) -> String {
+    in_domain(domain, "fields")
+}
+
 pub fn latest(domain: &str, thing: Option<&str>) -> String {
     format!("{}/latest", metrics(domain, thing))
 }

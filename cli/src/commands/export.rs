@@ -1,5 +1,7 @@
-//! `thingstead export`: writes readings to standard output, as CSV or NDJSON.
+//! `thingstead export`: writes readings or aggregates to standard output, as CSV or NDJSON.
 
+mod catalog;
+mod readable;
 mod spool;
 
 use std::{
@@ -12,8 +14,12 @@ use formats::table::write::CsvWriter;
 use indicatif::ProgressBar;
 use runtime::escape_for_terminal;
 
-use self::spool::{Order, Spool};
+use self::{
+    readable::ReadableCsv,
+    spool::{Order, Spool},
+};
 use crate::{
+    aggregate_flags::AggregateFlags,
     client::{self, Client, paths},
     output,
     selection::ReadingFilter,
@@ -22,8 +28,10 @@ use crate::{
 /// Spreadsheets and `import` read no more columns than this. The limit also bounds the file's size,
 /// since every row has a comma for every column.
 const MAX_COLUMNS: usize = 16_384;
+/// Without this mark, Excel reads a CSV file in a legacy encoding, and garbles units such as °C.
+const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     Csv,
     Ndjson,
@@ -41,33 +49,72 @@ pub struct Args {
     /// and then by thing]
     #[arg(long)]
     by_thing: bool,
+    /// Write CSV for people, with local times, display names and units [default: a file that
+    /// `import` reads back]
+    // A calibration can convert a value, so a stored value need not be in the field's unit.
+    #[arg(long, conflicts_with = "raw")]
+    readable: bool,
+    #[command(flatten)]
+    aggregate: AggregateFlags,
     #[command(flatten)]
     client: client::Args,
 }
 
-pub fn run(args: &Args) -> Result<()> {
-    let client = Client::new(&args.client)?;
-    let selection = &args.selection;
-    let has_many_things = selection.only_thing().is_none();
-    if has_many_things {
-        check_things_exist(&client, selection)?;
+impl Args {
+    fn check(&self) -> Result<()> {
+        ensure!(
+            !self.readable || self.format == Format::Csv,
+            "--readable writes CSV, so it cannot be used with --format ndjson"
+        );
+        ensure!(
+            !(self.by_thing && self.aggregate.is_given()),
+            "--by-thing only sorts readings; for each thing's aggregates, use --by thing"
+        );
+        Ok(())
     }
-    // To list many things in time order, the server would read every thing for every page. So the
-    // server lists them thing by thing, and the readings are sorted here.
-    let parameters = [
-        ("limit", Some("10000".into())),
-        ("by", has_many_things.then(|| "thing".into())),
-    ];
-    let order = if has_many_things && !args.by_thing {
-        Order::ByTime
-    } else {
-        Order::AsReceived
-    };
 
+    fn has_readings_of_many_things(&self) -> bool {
+        !self.aggregate.is_given() && self.selection.only_thing().is_none()
+    }
+
+    fn path(&self) -> String {
+        if self.aggregate.is_given() {
+            return self.aggregate.path(&self.selection, None);
+        }
+        // To list many things in time order, the server would read every thing for every page. So
+        // the server lists them thing by thing, and the readings are sorted here.
+        let by = self.has_readings_of_many_things().then(|| "thing".into());
+        let parameters = [("limit", Some("10000".into())), ("by", by)];
+        self.selection.path(paths::metrics, parameters)
+    }
+
+    fn order(&self) -> Order {
+        if self.has_readings_of_many_things() && !self.by_thing {
+            Order::ByTime
+        } else {
+            Order::AsReceived
+        }
+    }
+
+    /// The columns that say whose values a row holds.
+    fn group_columns(&self) -> Vec<String> {
+        if self.has_readings_of_many_things() {
+            return vec!["thing".into()];
+        }
+        self.aggregate.group_columns()
+    }
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    args.check()?;
+    let client = Client::new(&args.client)?;
+    if !args.group_columns().is_empty() {
+        check_things_exist(&client, &args.selection)?;
+    }
     let mut printer = Printer::new();
     let download = Download {
         client: &client,
-        path: selection.path(paths::metrics, parameters),
+        path: args.path(),
         progress: if printer.is_terminal {
             ProgressBar::hidden()
         } else {
@@ -75,8 +122,9 @@ pub fn run(args: &Args) -> Result<()> {
         },
     };
     match args.format {
-        Format::Ndjson => export_ndjson(&download, order, &mut printer)?,
-        Format::Csv => export_csv(&download, order, selection, &mut printer)?,
+        Format::Ndjson => export_ndjson(&download, args.order(), &mut printer)?,
+        Format::Csv if args.readable => export_readable(&download, args, &mut printer)?,
+        Format::Csv => export_csv(&download, args, &mut printer)?,
     }
     Ok(printer.out.flush()?)
 }
@@ -101,29 +149,62 @@ fn export_ndjson(download: &Download, order: Order, printer: &mut Printer) -> Re
     spool.drain(|line| printer.print_line(line))
 }
 
-fn export_csv(
+/// Gathers the rows in a temporary file. `add_columns` sees each row as flat JSON, and returns the
+/// number of columns so far.
+fn spool_rows(
     download: &Download,
-    order: Order,
-    selection: &ReadingFilter,
-    printer: &mut Printer,
-) -> Result<()> {
-    let mut first_columns = vec!["timestamp"];
-    if selection.only_thing().is_none() {
-        first_columns.push("thing");
-    }
-    first_columns.extend(selection.field_names());
-    let mut csv = CsvWriter::default();
-    csv.add_columns(first_columns);
-
-    let mut spool = Spool::new(order)?;
+    args: &Args,
+    mut add_columns: impl FnMut(&str) -> Result<usize>,
+) -> Result<Spool> {
+    let mut spool = Spool::new(args.order())?;
     download.each_reading(|line| {
-        csv.add(line)?;
+        let line = args.aggregate.flatten(line)?;
         ensure!(
-            csv.width() <= MAX_COLUMNS,
+            add_columns(&line)? <= MAX_COLUMNS,
             "the file would have over {} columns; choose some with --field, or use --format ndjson",
             output::count(MAX_COLUMNS)
         );
-        spool.push(line)
+        spool.push(&line)
+    })?;
+    Ok(spool)
+}
+
+fn export_readable(download: &Download, args: &Args, printer: &mut Printer) -> Result<()> {
+    let client = download.client;
+    let mut csv = ReadableCsv::new(
+        client,
+        &args.selection,
+        &args.aggregate,
+        args.group_columns(),
+    )?;
+    let spool = spool_rows(download, args, |line| {
+        csv.add(line)?;
+        Ok(csv.width())
+    })?;
+
+    let mut row = Vec::new();
+    if !printer.is_terminal {
+        row.extend(BYTE_ORDER_MARK.bytes());
+    }
+    csv.write_header(&mut row);
+    printer.print_csv_row(&row)?;
+    spool.drain(|line| {
+        row.clear();
+        csv.write_row(line, &mut row)?;
+        printer.print_csv_row(&row)
+    })
+}
+
+fn export_csv(download: &Download, args: &Args, printer: &mut Printer) -> Result<()> {
+    let mut csv = CsvWriter::default();
+    csv.add_columns(["timestamp"]);
+    csv.add_columns(args.group_columns().iter().map(String::as_str));
+    if !args.aggregate.is_given() {
+        csv.add_columns(args.selection.field_names());
+    }
+    let spool = spool_rows(download, args, |line| {
+        csv.add(line)?;
+        Ok(csv.width())
     })?;
 
     let mut row = Vec::new();

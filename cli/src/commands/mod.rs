@@ -36,8 +36,8 @@ enum Command {
     /// not
     #[command(after_help = import::EXAMPLES)]
     Import(Box<import::Args>),
-    /// Write readings to standard output, as CSV or NDJSON
-    Export(export::Args),
+    /// Write readings or aggregates to standard output, as CSV or NDJSON
+    Export(Box<export::Args>),
     /// Show readings, aggregates or latest values, as a table or a chart
     #[command(after_help = query::EXAMPLES)]
     Query(Box<query::Args>),

@@ -18,6 +18,7 @@ mod reading;
 mod stored_value;
 pub mod time;
 mod value;
+pub mod weekly;
 mod zone;
 
 pub use day::Day;

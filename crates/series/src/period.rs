@@ -84,6 +84,15 @@ impl Period {
         self.count() * self.unit.mean_seconds()
     }
 
+    /// The length in months, if the unit is months or years.
+    pub fn months(self) -> Option<i64> {
+        match self.unit {
+            Unit::Month => Some(self.count()),
+            Unit::Year => Some(self.count() * 12),
+            _ => None,
+        }
+    }
+
     /// The time one period after `at`, or the latest possible time on overflow.
     pub fn after(self, at: Timestamp, zone: &Zone) -> Timestamp {
         self.shift(at, zone, 1).unwrap_or(Timestamp::MAX)

@@ -26,7 +26,7 @@ mod warnings;
 mod write;
 
 pub use aggregate::{
-    AggregateCursor, AggregateQuery, Bucket, BucketSize, Fill, GroupBy, aggregate,
+    AggregateCursor, AggregateQuery, Bucket, BucketSize, Fill, GroupBy, Ranking, aggregate,
 };
 pub use delete::{Deleted, delete, log_deletion};
 pub use delete_fields::FieldsToDelete;

@@ -3,13 +3,18 @@
 use axum::{http::HeaderMap, response::Response};
 use formats::json::FlatObject;
 use serde::Deserialize;
-use series::{Period, aggregate::Function, quote};
+use series::{
+    Period, Zone,
+    aggregate::Function,
+    bucket::Offset,
+    weekly::{Schedule, WeeklyWindow},
+};
 use shared::{
     access::{Access, ReadReadings, View},
     metrics,
 };
 use store::Error;
-use telemetry::{AggregateQuery, Bucket, BucketSize, Fill, GroupBy, ThingSet};
+use telemetry::{AggregateQuery, Bucket, BucketSize, Fill, ThingSet};
 use utoipa::IntoParams;
 use web::{
     Auth, DomainPath, List, ListWriter, PageParams, Pagination, Path, Query, Result, ThingPath,
@@ -17,6 +22,7 @@ use web::{
 };
 
 use crate::{
+    grouping::{GroupParams, group_properties},
     interval_params::IntervalParams,
     params::{FieldParams, FormatParams, ThingsParams},
     range::Point,
@@ -24,6 +30,7 @@ use crate::{
 
 const MAX_BUCKETS: usize = 10_000;
 const MAX_FUNCTIONS: usize = 32;
+const MAX_WINDOWS: usize = 32;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -32,6 +39,15 @@ pub struct AggregateParams {
     /// default the whole range is one bucket.
     #[param(value_type = Option<String>)]
     every: Option<Period>,
+    /// Moves the edges of the buckets of `every` by local clock time. With `9h`, each day starts at
+    /// 09:00, also across a clock change. It can be negative.
+    #[param(value_type = Option<String>)]
+    offset: Option<Offset>,
+    /// Only this weekly window counts, in local time: days such as `mon-fri`, hours such as
+    /// `22:00-06:00`, or both with a comma. Can be repeated.
+    #[serde(default)]
+    #[param(value_type = Vec<String>)]
+    during: Vec<WeeklyWindow>,
     /// In place of `every`: choose a round bucket size that gives at most this many buckets. The
     /// reply's `every` shows the chosen size.
     #[param(minimum = 1, maximum = 10_000)]
@@ -49,14 +65,6 @@ pub struct AggregateParams {
     #[serde(default)]
     #[param(inline)]
     fill: Fill,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct GroupByParams {
-    /// Group by `thing` or by `label:KEY`. Each item then has a `thing` or a `label`. By default
-    /// all things are aggregated together.
-    by: Option<String>,
 }
 
 impl AggregateParams {
@@ -116,23 +124,33 @@ impl AggregateParams {
             )),
         }
     }
-}
 
-impl GroupByParams {
-    fn group_by(&self) -> Result<GroupBy, Error> {
-        let Some(by) = self.by.as_deref() else {
-            return Ok(GroupBy::None);
+    fn offset(&self) -> Result<Offset, Error> {
+        let Some(offset) = self.offset else {
+            return Ok(Offset::default());
         };
-        if by == "thing" {
-            return Ok(GroupBy::Thing);
+        let checked = match self.every {
+            Some(every) => offset.check(every),
+            None => Err("this moves the edges of buckets, so it needs `every`"),
+        };
+        checked.map_err(|why| Error::invalid("offset", why))?;
+        Ok(offset)
+    }
+
+    fn schedule(&self, zone: &Zone) -> Result<Option<Schedule>, Error> {
+        if self.during.len() > MAX_WINDOWS {
+            let detail = format!("give at most {MAX_WINDOWS} windows");
+            return Err(Error::invalid("during", detail));
         }
-        match by.strip_prefix("label:") {
-            Some(key) if !key.contains(':') => Ok(GroupBy::Label(key.to_owned())),
-            _ => {
-                let detail = format!("{} is neither `thing` nor `label:KEY`", quote(by));
-                Err(Error::malformed("by", detail))
-            }
+        // The last bucket with a `time_mean` could be any number of weeks before the page.
+        let repeats_time_mean =
+            self.fill == Fill::Previous && self.functions()?.contains(&Function::TimeMean);
+        if repeats_time_mean && !self.during.is_empty() {
+            let detail =
+                "`previous` cannot repeat `time_mean` together with `during`; use `fill=null`";
+            return Err(Error::invalid("fill", detail));
         }
+        Ok((!self.during.is_empty()).then(|| Schedule::new(&self.during, zone.clone())))
     }
 }
 
@@ -147,24 +165,27 @@ type CommonParams = (
 fn build_query<N>(
     access: &Access<N>,
     (Query(time), Query(fields), Query(params), Query(intervals)): CommonParams,
-    group_by: GroupBy,
+    grouping: &GroupParams,
     pagination: &Pagination,
 ) -> Result<AggregateQuery> {
     let range = time.range(access)?;
     let cursor = pagination.decode_cursor()?;
     let bucket_size = params.bucket_size()?;
-    // The edges of buckets depend on the time zone, so an unknown zone is refused. A single bucket
-    // for the whole range has no such edges.
+    // The edges of buckets and of windows depend on the time zone, so an unknown zone is refused. A
+    // single bucket for the whole range has no such edges.
     let zone = match bucket_size {
-        BucketSize::Whole => time.zone(access),
+        BucketSize::Whole if params.during.is_empty() => time.zone(access),
         _ => time.known_zone(access)?,
     };
     Ok(AggregateQuery {
         range,
         cursor,
         bucket_size,
+        offset: params.offset()?,
+        schedule: params.schedule(&zone)?,
         zone,
-        group_by,
+        group_by: grouping.group_by()?,
+        ranking: grouping.ranking(fields.first())?,
         fields: fields.into_filter(),
         functions: params.functions()?,
         threshold: params.threshold,
@@ -182,15 +203,11 @@ async fn reply(
 ) -> Result<Response> {
     let write_bucket = |bucket: &Bucket<'_>| {
         let start = query.zone.format(bucket.start);
-        let mut head = vec![("timestamp", Some(start.as_str()))];
-        match query.group_by {
-            GroupBy::None => {}
-            GroupBy::Thing => head.push(("thing", bucket.group)),
-            GroupBy::Label(_) => head.push(("label", bucket.group)),
-        }
+        let group = group_properties(&query.group_by, bucket.group, writer.format);
+        let values = group.iter().chain(&bucket.values);
         writer.push(&FlatObject {
-            head: &head,
-            values: bucket.values.iter().map(|(name, value)| (name, value)),
+            head: &[("timestamp", Some(start.as_str()))],
+            values: values.map(|(name, value)| (name, value)),
         })
     };
     let (ending, every) = telemetry::aggregate(thing_set, query, write_bucket).await?;
@@ -216,28 +233,28 @@ pub async fn aggregate_thing(
     headers: HeaderMap,
     pagination: Pagination,
 ) -> Result<Response> {
-    let query = build_query(&access, params, GroupBy::None, &pagination)?;
+    let query = build_query(&access, params, &GroupParams::default(), &pagination)?;
     let writer = format.writer(&headers);
     let thing_access = metrics::thing_access(&access, &path.thing).await?;
     let thing_set = thing_access.into_readings().into();
     reply(thing_set, &query, writer, &pagination).await
 }
 
-/// Aggregate the readings of many things: all together, by thing, or by the value of a label.
+/// Aggregate the readings of many things: all together, by thing, or by the values of labels.
 #[utoipa::path(get, path = "/v1/domains/{domain}/metrics/aggregate",
-    params(DomainPath, ThingsParams, GroupByParams, TimeParams, FieldParams, AggregateParams, IntervalParams, FormatParams, PageParams),
-    responses((status = 200, description = "A page of buckets, ordered by group and then by time",
+    params(DomainPath, ThingsParams, GroupParams, TimeParams, FieldParams, AggregateParams, IntervalParams, FormatParams, PageParams),
+    responses((status = 200, description = "A page of buckets, ordered by group or by rank, and then by time",
         content((List<Point> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv")))))]
 pub async fn aggregate_domain(
     Auth(access): Auth<Access<View>>,
     Query(things): Query<ThingsParams>,
-    Query(grouping): Query<GroupByParams>,
+    Query(grouping): Query<GroupParams>,
     params: CommonParams,
     Query(format): Query<FormatParams>,
     headers: HeaderMap,
     pagination: Pagination,
 ) -> Result<Response> {
-    let query = build_query(&access, params, grouping.group_by()?, &pagination)?;
+    let query = build_query(&access, params, &grouping, &pagination)?;
     let writer = format.writer(&headers);
     let thing_set = ThingSet::select(&access, &things.into_filter()?).await?;
     reply(thing_set, &query, writer, &pagination).await

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod delete;
+mod grouping;
 mod health;
 mod interval_params;
 mod latest;

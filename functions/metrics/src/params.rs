@@ -21,6 +21,12 @@ pub struct FieldParams {
 }
 
 impl FieldParams {
+    /// The first field in `fields`, or else the first `field`.
+    pub fn first(&self) -> Option<&str> {
+        let listed = self.fields.as_ref().and_then(|list| list.split(',').next());
+        listed.or(self.field.first().map(String::as_str))
+    }
+
     pub fn into_filter(self) -> FieldFilter {
         self.fields
             .iter()

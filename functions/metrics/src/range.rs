@@ -61,6 +61,12 @@ pub struct Point {
     timestamp: String,
     /// Present in queries of many things, unless the things are aggregated together.
     thing: Option<String>,
+    /// In an aggregate by one label: the label's value, or null for the things without the label.
+    label: Option<String>,
+    /// In an aggregate by several labels: each label's value, or null. CSV has a column `label:KEY`
+    /// for each label instead.
+    #[schema(value_type = Option<Object>)]
+    labels: Option<()>,
 }
 
 const DEFAULT_LIMIT: usize = 1_000;

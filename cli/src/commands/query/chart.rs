@@ -15,17 +15,13 @@ const MAX_BAR_WIDTH: usize = 4;
 const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 const TIME_COLUMN: usize = 0;
-/// The column of the thing or label, if the query groups by one.
-const GROUP_COLUMN: usize = 1;
 
-/// Returns a chart, with its title, for each group and each column that has numbers.
-pub fn draw(Table { header, rows }: &Table) -> Vec<String> {
-    let has_groups = header
-        .get(GROUP_COLUMN)
-        .is_some_and(|name| name == "thing" || name == "label");
-    let key_columns = if has_groups { 2 } else { 1 };
+/// Returns a chart, with its title, for each group and each column that has numbers. After the time,
+/// `group_columns` columns name the thing or the labels.
+pub fn draw(Table { header, rows }: &Table, group_columns: usize) -> Vec<String> {
+    let key_columns = 1 + group_columns;
     let is_same_group =
-        |a: &Row, b: &Row| !has_groups || a.get(GROUP_COLUMN) == b.get(GROUP_COLUMN);
+        |a: &Row, b: &Row| (1..key_columns).all(|column| a.get(column) == b.get(column));
 
     let mut charts = Vec::new();
     for group in rows.chunk_by(is_same_group) {
@@ -36,11 +32,9 @@ pub fn draw(Table { header, rows }: &Table) -> Vec<String> {
             let Some(bars) = draw_bars(&values) else {
                 continue;
             };
-            let title = if has_groups {
-                format!("{} {name}", group[0].get(GROUP_COLUMN))
-            } else {
-                name.clone()
-            };
+            let mut words = Vec::from_iter((1..key_columns).map(|column| group[0].get(column)));
+            words.push(name);
+            let title = words.join(" ");
             let title = escape_for_terminal(&title);
             charts.push(format!("{title}, {from} to {to}\n{bars}"));
         }

@@ -11,8 +11,8 @@ use anyhow::{Result, ensure};
 
 use self::{cell::Digits, table::Table};
 use crate::{
+    aggregate_flags::AggregateFlags,
     client::{self, Client, paths},
-    interval_flags::IntervalFlags,
     output, say,
     selection::ReadingFilter,
 };
@@ -20,7 +20,8 @@ use crate::{
 pub const EXAMPLES: &str = "Examples:
   thingstead query --domain acme --latest
   thingstead query --domain acme --thing freezer-1 --from -7d --every 1d --fn min,max
-  thingstead query --domain acme --label kind:freezer --field temp --by thing --from -24h --chart";
+  thingstead query --domain acme --label kind:freezer --field temp --by thing --from -24h --chart
+  thingstead query --domain acme --field co2 --from -7d --during mon-fri,08:00-15:00 --by thing --top 5";
 
 const DEFAULT_READINGS_LIMIT: usize = 50;
 const MAX_PAGE_SIZE: usize = 10_000;
@@ -32,7 +33,7 @@ pub struct Args {
     #[command(flatten)]
     selection: ReadingFilter,
     /// Show the newest value of each field
-    #[arg(long, conflicts_with_all = ["AggregateFlags", "from", "to", "tz"])]
+    #[arg(long, conflicts_with_all = ["chart", "from", "to", "tz"])]
     latest: bool,
     /// The maximum number of rows [default: the last 50 readings, the first 50 with --from, and all
     /// aggregates]
@@ -41,70 +42,13 @@ pub struct Args {
     /// Print the API's items as a JSON array
     #[arg(long, conflicts_with = "chart")]
     json: bool,
+    /// Draw a chart of each aggregate over time
+    #[arg(long)]
+    chart: bool,
     #[command(flatten)]
     aggregate: AggregateFlags,
     #[command(flatten)]
     client: client::Args,
-}
-
-/// Giving any of these flags makes the query an aggregate.
-#[derive(Default, PartialEq, clap::Args)]
-#[command(next_help_heading = "Aggregates instead of readings")]
-struct AggregateFlags {
-    /// The functions, separated by commas: count, sum, mean, min, max, first, last, stddev, median,
-    /// pNN, circular_mean, increase, integral, time_mean, coverage, time_above, time_below, max_gap
-    /// [default: mean]
-    #[arg(long = "fn", value_name = "FUNCTIONS")]
-    functions: Option<String>,
-    /// The size of a bucket, such as 5m, 1d or 1mo [default: one bucket]
-    #[arg(long, value_name = "DURATION")]
-    every: Option<String>,
-    /// Choose a round bucket size that gives at most this many buckets
-    #[arg(long, conflicts_with = "every")]
-    points: Option<String>,
-    /// What an empty bucket shows
-    #[arg(long, value_parser = ["none", "null", "previous"])]
-    fill: Option<String>,
-    /// Group by `thing` or by `label:KEY` [default: all things together]
-    #[arg(long)]
-    by: Option<String>,
-    /// The value that time_above and time_below compare with
-    #[arg(long, allow_hyphen_values = true)]
-    threshold: Option<String>,
-    #[command(flatten)]
-    intervals: IntervalFlags,
-    /// Draw a chart of each aggregate over time
-    #[arg(long)]
-    chart: bool,
-}
-
-impl AggregateFlags {
-    fn path(&self, selection: &ReadingFilter) -> String {
-        let mut points = self.points.clone();
-        let mut fill = self.fill.clone();
-        if self.chart {
-            // By default the buckets fit the chart's width, and empty buckets show as gaps.
-            if self.every.is_none() {
-                points.get_or_insert_with(|| chart::WIDTH.to_string());
-            }
-            fill.get_or_insert_with(|| "null".into());
-        }
-        let parameters = [
-            ("fn", self.functions.clone()),
-            ("every", self.every.clone()),
-            ("by", self.by.clone()),
-            ("threshold", self.threshold.clone()),
-            ("points", points),
-            ("fill", fill),
-            ("limit", Some(MAX_PAGE_SIZE.to_string())),
-        ];
-        let parameters = parameters.into_iter().chain(self.intervals.parameters());
-        if self.by.is_some() {
-            selection.domain_path(paths::aggregate, parameters)
-        } else {
-            selection.path(paths::aggregate, parameters)
-        }
-    }
 }
 
 /// What a query asks for.
@@ -122,7 +66,7 @@ impl Args {
     fn kind(&self) -> QueryKind {
         if self.latest {
             QueryKind::Latest
-        } else if self.aggregate != AggregateFlags::default() {
+        } else if self.chart || self.aggregate.is_given() {
             QueryKind::Aggregates
         } else if self.selection.from.is_some() {
             QueryKind::FirstReadings
@@ -144,7 +88,10 @@ impl Args {
                 let parameters = [("limit", Some("1000".into()))];
                 self.selection.domain_path(paths::latest, parameters)
             }
-            QueryKind::Aggregates => self.aggregate.path(&self.selection),
+            QueryKind::Aggregates => {
+                let chart_width = self.chart.then_some(chart::WIDTH);
+                self.aggregate.path(&self.selection, chart_width)
+            }
             QueryKind::FirstReadings => self.readings_path(None),
             QueryKind::LastReadings => self.readings_path(Some("desc".into())),
         }
@@ -159,6 +106,10 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    ensure!(
+        !(args.latest && args.aggregate.is_given()),
+        "--latest cannot be used with the flags for aggregates"
+    );
     let client = Client::new(&args.client)?;
     let limit = args.row_limit();
     let is_newest_first = args.kind() == QueryKind::LastReadings;
@@ -195,7 +146,7 @@ fn fetch_items(client: &Client, path: &str, limit: usize) -> Result<Vec<String>>
     Ok(items)
 }
 
-fn print_items(args: &Args, items: Vec<String>) -> Result<()> {
+fn print_items(args: &Args, mut items: Vec<String>) -> Result<()> {
     if args.json {
         output::json(format!("[{}]", items.join(",\n")));
         return Ok(());
@@ -204,10 +155,14 @@ fn print_items(args: &Args, items: Vec<String>) -> Result<()> {
         say!("No readings.");
         return Ok(());
     }
+    for item in &mut items {
+        *item = args.aggregate.flatten(item)?;
+    }
     match args.kind() {
         QueryKind::Latest => latest::print(&items)?,
-        QueryKind::Aggregates if args.aggregate.chart => {
-            let charts = chart::draw(&Table::new(items, Digits::All)?);
+        QueryKind::Aggregates if args.chart => {
+            let group_columns = args.aggregate.group_columns().len();
+            let charts = chart::draw(&Table::new(items, Digits::All)?, group_columns);
             ensure!(!charts.is_empty(), "there are no numbers to draw");
             say!("{}", charts.join("\n\n"));
         }

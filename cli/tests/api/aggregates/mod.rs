@@ -1,9 +1,12 @@
 //! Aggregate queries for one thing: buckets, functions and fills.
 
 mod corrected_counters;
+mod during;
+mod groups;
 mod interval_model;
 mod interval_settings;
 mod intervals;
+mod offset;
 mod settings_model;
 
 use crate::support::*;

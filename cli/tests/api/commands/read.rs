@@ -3,6 +3,7 @@
 #[cfg(unix)]
 mod interrupted;
 mod large;
+mod selections;
 #[cfg(target_os = "linux")]
 mod terminal;
 

@@ -104,6 +104,11 @@ impl CsvWriter {
     }
 }
 
+/// Puts an apostrophe before text that a spreadsheet would run as a formula.
+pub fn defuse_formula(text: &str) -> Cow<'_, str> {
+    with_apostrophe_if(text, is_formula_or_padded(text))
+}
+
 fn is_formula_or_padded(text: &str) -> bool {
     text.starts_with(['=', '+', '-', '@', '\'', '＝', '＋', '－', '＠']) || trim_cell(text) != text
 }
@@ -116,7 +121,8 @@ fn with_apostrophe_if(text: &str, needs_apostrophe: bool) -> Cow<'_, str> {
     }
 }
 
-fn write_line<'a>(cells: impl IntoIterator<Item = Cow<'a, str>>, out: &mut Vec<u8>) {
+/// Writes one row, with quotes around the cells that need them.
+pub fn write_line<'a>(cells: impl IntoIterator<Item = Cow<'a, str>>, out: &mut Vec<u8>) {
     for (position, cell) in cells.into_iter().enumerate() {
         if position > 0 {
             out.push(b',');

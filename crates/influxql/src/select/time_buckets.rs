@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 
-use series::{Zone, bucket::Buckets, time::from_nanos};
+use series::{
+    Zone,
+    bucket::{Buckets, Offset},
+    time::from_nanos,
+};
 
 use crate::syntax::{Nanos, SECOND};
 
 const DAY: Nanos = 86_400 * SECOND;
 
-/// Buckets that start at multiples of `length` since 1970 in local time, shifted by `offset`.
+/// Buckets that start at multiples of `length` since 1970 in local time, moved by an offset on the
+/// local clock.
 pub struct TimeBuckets {
     pub length: Nanos,
     offset: Nanos,
@@ -24,30 +29,34 @@ impl TimeBuckets {
             .find(|(unit, _)| length % unit == 0);
         let period =
             period.and_then(|(unit, suffix)| format!("{}{suffix}", length / unit).parse().ok());
+        let offset = offset % length;
+        let whole_seconds = Offset::from_seconds((offset / SECOND) as i64);
         let local = period
             .filter(|_| *zone != Zone::UTC)
-            .and_then(|period| Buckets::new(period, zone.clone()));
+            .and_then(|period| Buckets::new(period, zone.clone()))
+            .map(|buckets| buckets.with_offset(whole_seconds));
         Self {
             length,
-            offset: offset % length,
+            offset,
             local,
         }
     }
 
     /// The bucket that contains `time`.
     pub fn containing(&self, time: Nanos) -> Range<Nanos> {
-        let shifted = time - self.offset;
-        let utc_start = shifted - shifted.rem_euclid(self.length);
-        let local = self
-            .local
-            .as_ref()
-            .map(|buckets| buckets.containing(from_nanos(shifted)));
-        let local = local.map(|bucket| bucket.from.as_nanosecond()..bucket.to.as_nanosecond());
+        // The local buckets already have the offset's whole seconds.
+        let fraction = self.offset % SECOND;
+        let local = self.local.as_ref().map(|buckets| {
+            let bucket = buckets
+                .containing(from_nanos(time - fraction))
+                .nanoseconds();
+            bucket.start + fraction..bucket.end + fraction
+        });
         // Outside the calendar's range of dates, fall back to buckets in UTC.
-        let bucket = local
-            .filter(|bucket| bucket.contains(&shifted))
-            .unwrap_or(utc_start..utc_start + self.length);
-        bucket.start + self.offset..bucket.end + self.offset
+        let utc_start = time - (time - self.offset).rem_euclid(self.length);
+        local
+            .filter(|bucket| bucket.contains(&time))
+            .unwrap_or(utc_start..utc_start + self.length)
     }
 
     /// The start of each bucket that overlaps `span`.

@@ -38,6 +38,11 @@ impl Interval {
         }
     }
 
+    /// The start and the end, in nanoseconds since 1970.
+    pub fn span(&self) -> Range<i128> {
+        self.start..self.end
+    }
+
     /// How much of the interval has passed at `time`, from 0 to 1.
     pub(super) fn fraction_at(&self, time: i128) -> f64 {
         (time - self.start) as f64 / (self.end - self.start) as f64

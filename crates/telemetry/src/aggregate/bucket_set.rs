@@ -17,6 +17,7 @@ use series::{
     bucket::Buckets,
     frame::Frame,
     time::{FIRST, from_nanos},
+    weekly::Schedule,
 };
 use shared::metrics::{Order, RowWarnings, ThingReadings};
 use store::{Error, Result};
@@ -33,6 +34,10 @@ const MAX_FIELDS: usize = 5_000;
 /// is about four million values.
 const MAX_SUMMARY_BYTES: usize = 32 << 20;
 
+/// How many weekly windows one thing's intervals can be split into, over all fields. Splitting reads
+/// nothing, so the request's budget would not stop it for two values that are centuries apart.
+const MAX_WINDOWS: usize = 1_000_000;
+
 /// One bucket's summary of each field.
 pub(super) type Summaries = BTreeMap<String, Summary>;
 
@@ -40,6 +45,8 @@ pub(super) type Summaries = BTreeMap<String, Summary>;
 pub(super) struct AggregateSpec<'a> {
     /// `None` makes the whole range one bucket.
     pub buckets: Option<Buckets>,
+    /// The times that count. `None` if all times count.
+    pub schedule: Option<&'a Schedule>,
     pub fields: &'a FieldFilter,
     pub plan: Plan,
     /// The maximum number of buckets in a reply.
@@ -82,6 +89,8 @@ pub(super) struct BucketSet {
     pub complete_until: Timestamp,
     pub warnings: AggregateWarnings,
     memory_size: usize,
+    /// How many weekly windows the intervals have been split into.
+    window_count: usize,
 }
 
 fn memory_size(summaries: &Summaries) -> usize {
@@ -98,6 +107,7 @@ impl BucketSet {
             complete_until: range.to,
             warnings: AggregateWarnings::default(),
             memory_size: 0,
+            window_count: 0,
         }
     }
 
@@ -142,6 +152,17 @@ impl BucketSet {
         summary.add_intervals(intervals_in_bucket, &spec.plan);
         self.memory_size += field.len() + summary.memory_size() - before;
         self.keep_within_limits(start, spec.limit)
+    }
+
+    fn count_window(&mut self) -> Result<()> {
+        self.window_count += 1;
+        if self.window_count > MAX_WINDOWS {
+            return Err(Error::QueryTooLarge(format!(
+                "`during` splits a thing's fields into over {MAX_WINDOWS} windows; ask for a shorter range \
+                 or fewer `fields`"
+            )));
+        }
+        Ok(())
     }
 
     fn keep_within_limits(&mut self, changed: Timestamp, limit: usize) -> Result<()> {
@@ -296,10 +317,14 @@ impl AggregateSpec<'_> {
             if bucket_set.complete_until <= bucket.from {
                 break;
             }
-            let run = rows.start..frame.rows_in(bucket).end.min(rows.end);
+            let stretch = self
+                .schedule
+                .map(|schedule| schedule.stretch_from(from_nanos(frame.times[rows.start])));
+            let part = stretch.map_or(bucket, |stretch| bucket.before(stretch.end));
+            let run = rows.start..frame.rows_in(part).end.min(rows.end);
             rows.start = run.end;
             let mut cells = frame.cells(run).peekable();
-            if cells.peek().is_some() {
+            if stretch.is_none_or(|stretch| stretch.is_open) && cells.peek().is_some() {
                 bucket_set.update(bucket.from, self.limit, |summaries| {
                     for (name, cells) in cells {
                         summaries
@@ -313,6 +338,7 @@ impl AggregateSpec<'_> {
         Ok(reached)
     }
 
+    /// Adds the parts of the intervals that count.
     fn add_intervals(
         &self,
         bucket_set: &mut BucketSet,
@@ -320,11 +346,48 @@ impl AggregateSpec<'_> {
         field: &str,
         intervals: &[Interval],
     ) -> Result<()> {
-        let bucket_containing = |nanos| self.bucket_containing(nanos, range).nanoseconds();
+        let Some(schedule) = self.schedule else {
+            return self.add_intervals_within(bucket_set, range, None, field, intervals);
+        };
+        let Some((first, last)) = intervals.first().zip(intervals.last()) else {
+            return Ok(());
+        };
+        let end = from_nanos(last.span().end).min(range.to);
+        let mut from = from_nanos(first.span().start).max(range.from);
+        while from < end.min(bucket_set.complete_until) {
+            let stretch = schedule.stretch_from(from);
+            if stretch.is_open {
+                bucket_set.count_window()?;
+                let window = Range {
+                    from,
+                    to: stretch.end,
+                };
+                self.add_intervals_within(bucket_set, range, Some(window), field, intervals)?;
+            }
+            from = stretch.end;
+        }
+        Ok(())
+    }
+
+    /// Adds the intervals to their buckets. With a `window`, only their parts within it are added.
+    fn add_intervals_within(
+        &self,
+        bucket_set: &mut BucketSet,
+        range: Range,
+        window: Option<Range>,
+        field: &str,
+        intervals: &[Interval],
+    ) -> Result<()> {
+        let clip = |span: Range| window.map_or(span, |window| span.intersection(window));
+        let bucket_containing = |nanos| clip(self.bucket_containing(nanos, range)).nanoseconds();
         for intervals_in_bucket in
-            split_by_bucket(intervals, range.nanoseconds(), bucket_containing)
+            split_by_bucket(intervals, clip(range).nanoseconds(), bucket_containing)
         {
-            let start = from_nanos(intervals_in_bucket.bucket.start);
+            let clipped_start = intervals_in_bucket.bucket.start;
+            let start = match window {
+                Some(_) => self.bucket_containing(clipped_start, range).from,
+                None => from_nanos(clipped_start),
+            };
             if bucket_set.complete_until <= start {
                 break;
             }

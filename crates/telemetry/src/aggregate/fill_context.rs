@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use series::{Range, aggregate::Function, time::from_nanos};
-use shared::metrics::ThingReadings;
+use series::{Range, aggregate::Function, time::from_nanos, weekly::Schedule};
+use shared::metrics::{Order, ThingReadings};
 use store::Result;
 
 use super::{
@@ -15,8 +15,22 @@ use super::{
     query::{AggregateQuery, reply_too_large},
 };
 use crate::{
-    TimedValue, intervals::FieldPlans, latest::newest_values_in, thing_set::CONCURRENT_THINGS,
+    FieldFilter, TimedValue,
+    intervals::FieldPlans,
+    latest::newest_values_in,
+    search::{Search, search_deadline},
+    thing_set::CONCURRENT_THINGS,
 };
+
+/// Which of a field's values to find.
+#[derive(Clone, Copy, PartialEq)]
+enum Newest {
+    Any,
+    /// The newest value within the query's weekly windows.
+    Counted,
+    /// The newest value, with the time at which its `hold` ends.
+    AfterHold,
+}
 
 impl AggregateQuery {
     /// The filler for `page`, which is a part of the query's `whole` range.
@@ -38,11 +52,15 @@ impl AggregateQuery {
             } else {
                 whole
             };
-            filler.add_columns(self.newest_of_group(things, range, false).await?.keys());
+            filler.add_columns(
+                self.newest_of_group(things, range, Newest::Any)
+                    .await?
+                    .keys(),
+            );
         }
         if starts_from_last {
             for (field, newest) in self
-                .newest_of_group(things, Range::ALL.before(whole.from), false)
+                .newest_of_group(things, Range::ALL.before(whole.from), Newest::Counted)
                 .await?
             {
                 filler.start_from(field, &newest.value);
@@ -81,12 +99,14 @@ impl AggregateQuery {
         things: &[&ThingReadings],
         earlier: Range,
     ) -> Result<Vec<Timestamp>> {
-        let newest = self.newest_of_group(things, earlier, false).await?;
+        let newest = self
+            .newest_of_group(things, earlier, Newest::Counted)
+            .await?;
         let mut times = Vec::from_iter(newest.values().map(|newest| newest.timestamp));
         if self.functions.contains(&Function::TimeMean) && !earlier.is_empty() {
             // A field's last interval ends with a value's `hold`, or reaches the later page.
             let held = self
-                .newest_of_group(things, Range::ALL.before(earlier.to), true)
+                .newest_of_group(things, Range::ALL.before(earlier.to), Newest::AfterHold)
                 .await?;
             for end in held.values().map(|held| held.timestamp).chain([earlier.to]) {
                 times.push(from_nanos(end.as_nanosecond() - 1));
@@ -97,17 +117,17 @@ impl AggregateQuery {
     }
 
     /// Each field's newest value within `range`, among all the things. In a tie, the later thing in
-    /// the list wins. With `after_hold`, a value has the time at which its `hold` ends.
+    /// the list wins.
     async fn newest_of_group(
         &self,
         things: &[&ThingReadings],
         range: Range,
-        after_hold: bool,
+        wanted: Newest,
     ) -> Result<BTreeMap<String, TimedValue>> {
         let reads = Vec::from_iter(
             things
                 .iter()
-                .map(|thing| self.newest_of_thing(thing, range, after_hold)),
+                .map(|thing| self.newest_of_thing(thing, range, wanted)),
         );
         let mut results = stream::iter(reads).buffered(CONCURRENT_THINGS);
         let mut newest_by_field = BTreeMap::<String, TimedValue>::new();
@@ -128,7 +148,7 @@ impl AggregateQuery {
         &self,
         thing: &ThingReadings,
         range: Range,
-        after_hold: bool,
+        wanted: Newest,
     ) -> Result<BTreeMap<String, TimedValue>> {
         // A thing that starts after the request's time is up ends the page, so its fill is never
         // shown.
@@ -136,7 +156,18 @@ impl AggregateQuery {
             return Ok(BTreeMap::new());
         }
         let mut fields = Box::pin(newest_values_in(thing, range, &self.fields)).await?;
-        if after_hold {
+        if let (Newest::Counted, Some(schedule)) = (wanted, &self.schedule) {
+            let names = self.fields.with_names(fields.keys().cloned());
+            Box::pin(replace_uncounted(
+                &mut fields,
+                thing,
+                range,
+                &names,
+                schedule,
+            ))
+            .await?;
+        }
+        if wanted == Newest::AfterHold {
             let plans = FieldPlans::load(thing, &self.fields, self.plan(), range).await?;
             for (field, newest) in &mut fields {
                 newest.timestamp = plans.held_until(field, newest.timestamp);
@@ -144,4 +175,33 @@ impl AggregateQuery {
         }
         Ok(fields)
     }
+}
+
+/// Replaces each value from outside the schedule by the field's newest value within it. A field that
+/// has none in `range`, or none that can be found in time, is removed.
+async fn replace_uncounted(
+    newest: &mut BTreeMap<String, TimedValue>,
+    thing: &ThingReadings,
+    range: Range,
+    fields: &FieldFilter,
+    schedule: &Schedule,
+) -> Result<()> {
+    let field_count = newest.len();
+    newest.retain(|_, newest| schedule.contains(newest.timestamp));
+    let range = range.intersection(thing.retained_range());
+    let mut search = Search::new(thing, range, Order::Desc, fields, search_deadline(thing));
+    while newest.len() < field_count
+        && let Some((frame, rows)) = search.next().await?
+    {
+        for (name, cells) in frame.cells(rows) {
+            let counts = |(time, _): &(i128, _)| schedule.contains(from_nanos(*time));
+            if !newest.contains_key(name)
+                && let Some((time, value)) = cells.iter().rfind(counts)
+            {
+                let timestamp = from_nanos(time);
+                newest.insert(name.clone(), TimedValue { value, timestamp });
+            }
+        }
+    }
+    Ok(())
 }

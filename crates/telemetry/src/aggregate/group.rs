@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use series::Range;
-use shared::metrics::ThingReadings;
 use store::Result;
 
 use super::{
     bucket_set::{AggregateSpec, BucketSet},
     fill::{Fill, Filler},
+    grouping::ThingGroup,
     query::{AggregateCursor, AggregateQuery},
 };
 
 /// One group's part of a page.
 pub(super) struct Group<'a> {
-    pub name: Option<&'a str>,
+    pub key: &'a [Option<&'a str>],
     pub range: Range,
     pub buckets: BucketSet,
     pub filler: Filler<'a>,
@@ -25,10 +25,9 @@ impl AggregateQuery {
         &'a self,
         spec: &AggregateSpec<'_>,
         start: &AggregateCursor,
-        name: Option<&'a str>,
-        things: Vec<&ThingReadings>,
+        ThingGroup { key, things }: &'a ThingGroup<'a>,
     ) -> Result<Group<'a>> {
-        let is_resumed = name == start.group.as_deref();
+        let is_resumed = *key == start.group_key();
         let range = if is_resumed {
             start.range.since(start.from)
         } else {
@@ -39,9 +38,9 @@ impl AggregateQuery {
         let filled = spec.buckets.as_ref().filter(|_| self.fill != Fill::None);
         let first_of_next_page =
             filled.and_then(|buckets| buckets.overlapping(range).nth(self.limit));
-        let mut filler = Box::pin(self.filler(spec, &things, start.range, range)).await?;
+        let mut filler = Box::pin(self.filler(spec, things, start.range, range)).await?;
         let bucket_set = Box::pin(spec.compute_buckets(
-            &things,
+            things,
             first_of_next_page.map_or(range, |first_of_next_page| {
                 range.before(first_of_next_page.from)
             }),
@@ -49,7 +48,7 @@ impl AggregateQuery {
         .await?;
         filler.add_columns(bucket_set.buckets.values().flat_map(BTreeMap::keys));
         Ok(Group {
-            name,
+            key,
             range,
             buckets: bucket_set,
             filler,

@@ -4,24 +4,27 @@ mod bucket_set;
 mod fill;
 mod fill_context;
 mod group;
+mod grouping;
 mod open_range;
+mod page;
 mod page_writer;
 mod query;
+mod ranking;
 mod units;
 
-use std::collections::BTreeMap;
-
-use futures_util::{StreamExt, TryStreamExt, stream};
-use series::{Period, Range, bucket::Buckets, time::FIRST};
-use shared::metrics::ThingReadings;
+use series::{Period, Range, bucket::Buckets};
 use store::{Error, Result};
 
-use self::{bucket_set::AggregateSpec, page_writer::PageWriter, query::reply_too_large};
-use crate::{PageInfo, ThingSet, thing_set::CONCURRENT_THINGS, warnings};
+use self::{
+    grouping::{ThingGroup, group_id},
+    query::reply_too_large,
+};
+use crate::{PageInfo, ThingSet, warnings};
 
 pub use self::{
     fill::Fill,
-    query::{AggregateCursor, AggregateQuery, Bucket, BucketSize, GroupBy},
+    grouping::GroupBy,
+    query::{AggregateCursor, AggregateQuery, Bucket, BucketSize, Ranking},
 };
 
 /// Hands complete buckets to `take`, group by group, until it declines one, the limit is reached or
@@ -29,7 +32,7 @@ pub use self::{
 pub async fn aggregate(
     thing_set: ThingSet,
     query: &AggregateQuery,
-    take: impl FnMut(&Bucket<'_>) -> bool,
+    mut take: impl FnMut(&Bucket<'_>) -> bool + Send,
 ) -> Result<(PageInfo<AggregateCursor>, Option<Period>)> {
     if !thing_set.unknown.is_empty() && !matches!(query.group_by, GroupBy::Thing) {
         let names = warnings::abbreviated_list(&thing_set.unknown);
@@ -43,77 +46,57 @@ pub async fn aggregate(
             range: cursor.range.intersection(Range::ALL),
             ..cursor.clone()
         },
-        None => AggregateCursor {
-            range: open_range::resolve(query, &thing_set).await?,
-            group: None,
-            from: FIRST,
-        },
+        None => AggregateCursor::start_of(open_range::resolve(query, &thing_set).await?),
     };
     let every = query.every(start.range)?;
     let zero_length = || Error::invalid("every", "this must be longer than zero");
     let buckets = every
         .map(|every| Buckets::new(every, query.zone.clone()).ok_or_else(zero_length))
-        .transpose()?;
-    let plan = query.plan();
-    if plan.measures_silence && query.range == Range::ALL && query.cursor.is_none() {
+        .transpose()?
+        .map(|buckets| buckets.with_offset(query.offset));
+    if query.plan().measures_silence && query.range == Range::ALL && query.cursor.is_none() {
         start.range.to = open_range::end_of_last_bucket(&thing_set, buckets.as_ref()).await?;
     }
-    let spec = AggregateSpec {
-        buckets,
-        fields: &query.fields,
-        plan,
-        limit: query.limit,
-    };
 
-    let mut groups = group_things(&thing_set.things, query)?;
-    groups.retain(|group, _| *group >= start.group.as_deref());
-    // A group of several things already reads its things concurrently.
-    let concurrency = if groups.values().all(|things| things.len() == 1) {
-        CONCURRENT_THINGS
-    } else {
-        1
-    };
-    let computations: Vec<_> = groups
-        .into_iter()
-        .map(|(group, things)| query.compute_group(&spec, &start, group, things))
-        .collect();
+    let groups = query.group_by.groups(&thing_set.things)?;
+    for group in &groups {
+        let consequence = "one figure cannot cover both; use `by=thing`, or";
+        units::check_units(&group.things, query, "by", consequence)?;
+    }
+    let mut warnings = thing_set.warnings;
+    let new_ranking = query.ranking.as_ref().filter(|_| query.cursor.is_none());
+    if let Some(ranking) = new_ranking {
+        start.ranked = Box::pin(ranking.rank(query, &groups, start.range, &mut warnings)).await?;
+    }
+    let groups = remaining_groups(groups, query, &start);
 
-    let mut writer = PageWriter::new(query, &spec, take);
-    let mut results = stream::iter(computations).buffered(concurrency);
-    let mut next = None;
-    while next.is_none()
-        && let Some(group) = results.try_next().await?
-    {
-        next = writer.write(group, start.range);
+    let mut page = page::write_page(query, buckets, &groups, &start, &mut take).await?;
+    if let Some(next) = &mut page.next {
+        // A ranking is progress too, and can leave no time for the first bucket.
+        if !page.has_progressed && new_ranking.is_none() {
+            return Err(reply_too_large());
+        }
+        next.ranked = start.ranked;
     }
-    drop(results);
-    if next.is_some() && !writer.has_progressed {
-        return Err(reply_too_large());
-    }
-    let warnings = [writer.warnings.into_messages(), thing_set.warnings].concat();
-    Ok((PageInfo { next, warnings }, every))
+    let page_info = PageInfo {
+        next: page.next,
+        warnings: [page.warnings.into_messages(), warnings].concat(),
+    };
+    Ok((page_info, every))
 }
 
-/// Sorts the things into groups. Fails if a group would combine values of different units.
-fn group_things<'a>(
-    things: &'a [ThingReadings],
+/// The groups from the one that the page starts in, in the order of the reply.
+fn remaining_groups<'a>(
+    mut groups: Vec<ThingGroup<'a>>,
     query: &AggregateQuery,
-) -> Result<BTreeMap<Option<&'a str>, Vec<&'a ThingReadings>>> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for thing in things {
-        groups
-            .entry(query.group_by.group_of(thing))
-            .or_default()
-            .push(thing);
+    start: &AggregateCursor,
+) -> Vec<ThingGroup<'a>> {
+    let first = start.group_key();
+    if query.ranking.is_none() {
+        groups.retain(|group| group.key >= first);
+        return groups;
     }
-    if query
-        .functions
-        .iter()
-        .any(|function| function.depends_on_unit())
-    {
-        for things in groups.values() {
-            units::check_units(things, &query.fields)?;
-        }
-    }
-    Ok(groups)
+    let first = group_id(&first);
+    let done = start.ranked.iter().position(|id| *id == first);
+    ranking::in_ranked_order(&groups, &start.ranked[done.unwrap_or(0)..])
 }

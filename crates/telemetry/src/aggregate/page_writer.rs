@@ -14,19 +14,26 @@ use super::{
     query::{AggregateCursor, AggregateQuery, Bucket},
 };
 
+/// Receives a bucket, and returns `false` if the page has no room for it.
+pub(super) type TakeBucket<'a> = dyn FnMut(&Bucket<'_>) -> bool + Send + 'a;
+
 /// Writes the groups of one page to `take`.
-pub(super) struct PageWriter<'a, F> {
+pub(super) struct PageWriter<'a, 'b> {
     query: &'a AggregateQuery,
     spec: &'a AggregateSpec<'a>,
-    take: F,
+    take: &'a mut TakeBucket<'b>,
     taken: usize,
     /// Whether the next page would start later than this page did.
     pub has_progressed: bool,
     pub warnings: AggregateWarnings,
 }
 
-impl<'a, F: FnMut(&Bucket<'_>) -> bool> PageWriter<'a, F> {
-    pub fn new(query: &'a AggregateQuery, spec: &'a AggregateSpec<'a>, take: F) -> Self {
+impl<'a, 'b> PageWriter<'a, 'b> {
+    pub fn new(
+        query: &'a AggregateQuery,
+        spec: &'a AggregateSpec<'a>,
+        take: &'a mut TakeBucket<'b>,
+    ) -> Self {
         Self {
             query,
             spec,
@@ -41,7 +48,7 @@ impl<'a, F: FnMut(&Bucket<'_>) -> bool> PageWriter<'a, F> {
     /// range of the whole query.
     pub fn write(&mut self, group: Group<'_>, whole: Range) -> Option<AggregateCursor> {
         let Group {
-            name,
+            key,
             range,
             buckets: mut bucket_set,
             mut filler,
@@ -49,15 +56,15 @@ impl<'a, F: FnMut(&Bucket<'_>) -> bool> PageWriter<'a, F> {
         self.warnings
             .merge(std::mem::take(&mut bucket_set.warnings));
         let cursor_at = |from| AggregateCursor {
-            range: whole,
-            group: name.map(str::to_owned),
+            group: key.iter().map(|part| part.map(str::to_owned)).collect(),
             from,
+            ..AggregateCursor::start_of(whole)
         };
         for start in self.bucket_starts(&bucket_set, range) {
             let summaries = bucket_set.buckets.remove(&start).unwrap_or_default();
             self.note_non_numeric_fields(&summaries);
             let bucket = Bucket {
-                group: name,
+                group: key,
                 start: self.shown_start(start, &summaries),
                 values: filler.values(summaries),
             };

@@ -5,12 +5,16 @@ use serde::{Deserialize, Serialize};
 use series::{
     Period, Range, Value, Zone,
     aggregate::{Function, IntervalSettings, Plan},
-    bucket::Buckets,
+    bucket::{Buckets, Offset},
+    time::FIRST,
+    weekly::Schedule,
 };
-use shared::metrics::ThingReadings;
 use store::{Error, Result};
 
-use super::fill::Fill;
+use super::{
+    fill::Fill,
+    grouping::{GroupBy, GroupId, GroupKey},
+};
 use crate::FieldFilter;
 
 /// How the range is divided into buckets.
@@ -23,15 +27,12 @@ pub enum BucketSize {
     Points(usize),
 }
 
-/// Which things are combined into one series of buckets.
+/// Keeps only the groups that rank highest or lowest by the query's first function.
 #[derive(Debug, Clone)]
-pub enum GroupBy {
-    /// All things form one group.
-    None,
-    /// Each thing is its own group.
-    Thing,
-    /// One group for each value of this label, and one for the things without the label.
-    Label(String),
+pub struct Ranking {
+    pub field: String,
+    pub count: usize,
+    pub is_highest_first: bool,
 }
 
 /// Where a page of an aggregate query starts.
@@ -39,18 +40,26 @@ pub enum GroupBy {
 pub struct AggregateCursor {
     /// The whole range, so that `now` and open ends do not move between pages.
     pub(super) range: Range,
-    pub(super) group: Option<String>,
+    pub(super) group: Vec<Option<String>>,
     pub(super) from: Timestamp,
+    /// With a ranking: the groups that the first page chose, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) ranked: Vec<GroupId>,
 }
 
 /// A request for one page of buckets.
+#[derive(Clone)]
 pub struct AggregateQuery {
     pub range: Range,
     pub cursor: Option<AggregateCursor>,
     pub bucket_size: BucketSize,
+    pub offset: Offset,
     /// The time zone in which buckets are aligned.
     pub zone: Zone,
+    /// The times that count. `None` if all times count.
+    pub schedule: Option<Schedule>,
     pub group_by: GroupBy,
+    pub ranking: Option<Ranking>,
     pub fields: FieldFilter,
     pub functions: Vec<Function>,
     /// The threshold for `time_above` and `time_below`.
@@ -64,20 +73,26 @@ pub struct AggregateQuery {
 
 /// One bucket of a reply.
 pub struct Bucket<'a> {
-    /// The thing's name, or the label's value.
-    pub group: Option<&'a str>,
+    /// The thing's name, or the value of each label. It is empty if all things form one group.
+    pub group: &'a [Option<&'a str>],
     pub start: Timestamp,
     /// The results, each named `FIELD.FUNCTION`.
     pub values: Vec<(String, Value)>,
 }
 
-impl GroupBy {
-    pub(super) fn group_of<'a>(&self, thing: &'a ThingReadings) -> Option<&'a str> {
-        match self {
-            Self::None => None,
-            Self::Thing => Some(&thing.thing().thing),
-            Self::Label(key) => thing.thing().labels.get(key).map(String::as_str),
+impl AggregateCursor {
+    pub(super) fn start_of(range: Range) -> Self {
+        Self {
+            range,
+            group: Vec::new(),
+            from: FIRST,
+            ranked: Vec::new(),
         }
+    }
+
+    /// The key of the group that the page starts in.
+    pub(super) fn group_key(&self) -> GroupKey<'_> {
+        self.group.iter().map(Option::as_deref).collect()
     }
 }
 

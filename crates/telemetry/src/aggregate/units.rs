@@ -1,4 +1,4 @@
-//! Prevents an aggregate from combining values of different units.
+//! Prevents an aggregate from combining or ranking values of different units.
 
 use std::collections::BTreeMap;
 
@@ -6,30 +6,37 @@ use series::quote;
 use shared::metrics::ThingReadings;
 use store::{Error, Result};
 
-use crate::FieldFilter;
+use super::query::AggregateQuery;
 
-/// Fails if two of the things give a selected field different units.
-pub(super) fn check_units(things: &[&ThingReadings], fields: &FieldFilter) -> Result<()> {
+/// Fails if two of the things, with their profiles, give one of the query's fields different units,
+/// and a function depends on the unit. The error blames `parameter`, and explains the `consequence`.
+pub(super) fn check_units(
+    things: &[&ThingReadings],
+    query: &AggregateQuery,
+    parameter: &str,
+    consequence: &str,
+) -> Result<()> {
+    let mut functions = query.functions.iter();
+    if things.len() < 2 || !functions.any(|function| function.depends_on_unit()) {
+        return Ok(());
+    }
     let mut first_seen = BTreeMap::new();
     for readings in things {
-        let thing = readings.thing();
-        for (field, unit) in readings
-            .units()
-            .iter()
-            .filter(|(field, unit)| fields.matches(field) && !unit.is_empty())
-        {
-            let (other_thing, other_unit) =
-                *first_seen.entry(field).or_insert((&thing.thing, unit));
+        let thing = &readings.thing().thing;
+        for (field, unit) in readings.units() {
+            if unit.is_empty() || !query.fields.matches(field) {
+                continue;
+            }
+            let (other_thing, other_unit) = *first_seen.entry(field).or_insert((thing, unit));
             if other_unit != unit {
                 let detail = format!(
-                    "{} is in {} on `{other_thing}` and in {} on `{}`, so one figure cannot cover both; \
-                     use `by=thing`, or select things of one unit with `things` or `label`",
+                    "{} is in {} on `{other_thing}` and in {} on `{thing}`, so {consequence} select things \
+                     of one unit with `things` or `label`",
                     quote(field),
                     quote(other_unit),
                     quote(unit),
-                    thing.thing
                 );
-                return Err(Error::invalid("by", detail));
+                return Err(Error::invalid(parameter, detail));
             }
         }
     }

@@ -1,14 +1,19 @@
 //! Buckets that follow the calendar and the wall clock of a time zone.
 
+mod offset;
+
 use jiff::{
     SignedDuration, Timestamp,
-    civil::{Date, date},
+    civil::{Date, DateTime, date},
+    tz::AmbiguousOffset,
 };
 
 use crate::{
     Period, Range, Unit, Zone,
     time::{floor_second, from_second, just_after},
 };
+
+pub use self::offset::Offset;
 
 const EPOCH: Date = date(1970, 1, 1);
 /// The sizes that [`Buckets::size_for`] chooses from, in ascending order.
@@ -25,17 +30,32 @@ const ROUND_SIZES: [(Unit, &[u16]); 7] = [
 /// Divides time into buckets of one size, with no gap and no overlap.
 ///
 /// Buckets are aligned in local time: to 1970-01-01, to a Monday for weeks, and to year 0 for
-/// months and years. A bucket's bounds therefore do not depend on the range of a query.
+/// months and years. An [`Offset`] moves that alignment. A bucket's bounds therefore do not depend on
+/// the range of a query.
 #[derive(Debug, Clone)]
 pub struct Buckets {
     every: Period,
+    offset: Offset,
     zone: Zone,
 }
 
 impl Buckets {
     /// Returns `None` if the size is zero.
     pub fn new(every: Period, zone: Zone) -> Option<Self> {
-        (every.count() > 0).then_some(Self { every, zone })
+        (every.count() > 0).then_some(Self {
+            every,
+            offset: Offset::default(),
+            zone,
+        })
+    }
+
+    /// Moves the edges by an offset that [`Offset::check`] accepts for this size.
+    #[must_use]
+    pub fn with_offset(self, offset: Offset) -> Self {
+        Self {
+            offset: offset.reduced(self.every),
+            ..self
+        }
     }
 
     /// The smallest round size that divides `range` into at most `max_buckets` buckets, if any.
@@ -46,6 +66,7 @@ impl Buckets {
             seconds / every.seconds() <= 2 * max_buckets as i64
                 && Self {
                     every: *every,
+                    offset: Offset::default(),
                     zone: zone.clone(),
                 }
                 .overlapping(range)
@@ -78,11 +99,12 @@ impl Buckets {
 
     /// The bucket that contains `at`, for sizes in days, weeks, months or years.
     fn calendar_bucket(&self, at: Timestamp) -> Range {
-        let count = self.every.count();
-        let mut index = self
-            .calendar_index(self.zone.tz().to_datetime(at).date())
-            .div_euclid(count)
-            * count;
+        let count = self.every.months().unwrap_or(self.every.count());
+        let local = self.zone.tz().to_datetime(at);
+        let day = local
+            .saturating_sub(SignedDuration::from_secs(self.offset.seconds))
+            .date();
+        let mut index = self.calendar_index(day).div_euclid(count) * count;
         // When clocks go back across midnight, the previous date occurs again after the next bucket
         // has started.
         while self.calendar_start(index + count) <= at && at < Timestamp::MAX {
@@ -94,33 +116,37 @@ impl Buckets {
         }
     }
 
-    /// The sequence number of the day, week, month or year that contains `day`.
+    /// The sequence number of the day, week or month that contains `day`. Years are counted in months.
     fn calendar_index(&self, day: Date) -> i64 {
         let days = || day.duration_since(EPOCH).as_hours() / 24;
         match self.every.unit() {
-            Unit::Year => day.year().into(),
-            Unit::Month => i64::from(day.year()) * 12 + i64::from(day.month()) - 1,
+            Unit::Month | Unit::Year => {
+                i64::from(day.year()) * 12 + i64::from(day.month()) - 1 - self.offset.months
+            }
             Unit::Week => (days() + 3).div_euclid(7),
             _ => days(),
         }
     }
 
-    /// The start of the day, week, month or year that has this sequence number.
+    /// The start of the day, week or month that has this sequence number.
     fn calendar_start(&self, index: i64) -> Timestamp {
-        let first_of_month =
-            |year: i64, month: i64| Date::new(year.try_into().ok()?, month as i8, 1).ok();
+        let first_of_month = |months: i64| {
+            let year = months.div_euclid(12).try_into().ok()?;
+            Date::new(year, months.rem_euclid(12) as i8 + 1, 1).ok()
+        };
         let day_after_epoch = |days: i64| {
             EPOCH
                 .checked_add(SignedDuration::from_hours(days * 24))
                 .ok()
         };
         let day = match self.every.unit() {
-            Unit::Year => first_of_month(index, 1),
-            Unit::Month => first_of_month(index.div_euclid(12), index.rem_euclid(12) + 1),
+            Unit::Month | Unit::Year => first_of_month(index + self.offset.months),
             Unit::Week => day_after_epoch(index * 7 - 3),
             _ => day_after_epoch(index),
         };
-        let start = day.and_then(|day| self.zone.tz().to_timestamp(day.into()).ok());
+        let offset = SignedDuration::from_secs(self.offset.seconds);
+        let local = day.and_then(|day| DateTime::from(day).checked_add(offset).ok());
+        let start = local.and_then(|local| self.first_instant_from(local));
         start.unwrap_or(if index < 0 {
             Timestamp::MIN
         } else {
@@ -128,19 +154,28 @@ impl Buckets {
         })
     }
 
-    fn utc_offset(&self, second: i64) -> i64 {
-        self.zone
-            .tz()
-            .to_offset(from_second(second))
-            .seconds()
-            .into()
+    /// The first instant at which the clock shows `local` or a later time.
+    fn first_instant_from(&self, local: DateTime) -> Option<Timestamp> {
+        let zone = self.zone.tz();
+        let instants = zone.to_ambiguous_timestamp(local);
+        let earlier = instants.earlier().ok()?;
+        if matches!(instants.offset(), AmbiguousOffset::Gap { .. }) {
+            return Some(zone.following(earlier).next()?.timestamp());
+        }
+        Some(earlier)
+    }
+
+    /// What to add to an epoch second, so that buckets start at the multiples of their size.
+    fn clock_shift(&self, second: i64) -> i64 {
+        let utc_offset = self.zone.tz().to_offset(from_second(second)).seconds();
+        i64::from(utc_offset) - self.offset.seconds
     }
 
     /// Whether a bucket starts at the clock change in the epoch second `change`. That is the case
     /// if the local time lands on a multiple of the bucket size, or jumps over a multiple.
     fn starts_at_change(&self, change: i64) -> bool {
-        let into_bucket = (change + self.utc_offset(change)).rem_euclid(self.every.seconds());
-        into_bucket <= (self.utc_offset(change) - self.utc_offset(change - 1)).max(0)
+        let into_bucket = (change + self.clock_shift(change)).rem_euclid(self.every.seconds());
+        into_bucket <= (self.clock_shift(change) - self.clock_shift(change - 1)).max(0)
     }
 
     /// The start of the bucket that contains the epoch second, for sizes in seconds, minutes or
@@ -148,7 +183,7 @@ impl Buckets {
     fn clock_start(&self, mut second: i64) -> i64 {
         loop {
             let start =
-                second - (second + self.utc_offset(second)).rem_euclid(self.every.seconds());
+                second - (second + self.clock_shift(second)).rem_euclid(self.every.seconds());
             let change = self
                 .zone
                 .tz()
@@ -169,7 +204,7 @@ impl Buckets {
     fn clock_end(&self, mut second: i64) -> i64 {
         let step = self.every.seconds();
         loop {
-            let end = second + step - (second + self.utc_offset(second)).rem_euclid(step);
+            let end = second + step - (second + self.clock_shift(second)).rem_euclid(step);
             let change = self.zone.tz().following(from_second(second)).next();
             match change
                 .map(|change| change.timestamp().as_second())
@@ -290,7 +325,13 @@ mod tests {
                 for every in [
                     "7s", "45m", "1h", "2h", "5h", "24h", "1d", "3d", "1w", "1mo",
                 ] {
+                    let offset = Offset::from_seconds(random.i64(-8..8) * 1_800);
                     let buckets = Buckets::new(every.parse().unwrap(), zone.clone()).unwrap();
+                    let buckets = if random.bool() {
+                        buckets.with_offset(offset)
+                    } else {
+                        buckets
+                    };
                     let at =
                         from_second(change.timestamp().as_second() + random.i64(-7_200..7_200));
                     let range = buckets.containing(at);
