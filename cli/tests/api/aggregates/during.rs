@@ -130,7 +130,8 @@ async fn a_window_that_means_nothing_is_refused() {
 #[tokio::test]
 async fn an_interval_that_crosses_too_many_windows_is_refused() {
     let app = App::with_domain().await;
-    let body = json!([{"timestamp": "1900-01-01T00:00:00Z", "v": 1}, {"timestamp": NOW, "v": 1}]);
+    let fields = |_| json!({"a": 1, "b": 1, "c": 1, "d": 1, "e": 1});
+    let body = readings("2001-01-01T00:00:00Z", 9_000 * 86_400, 2, fields);
     app.post(METRICS, body).await.is(200);
     let windows = String::from_iter((0..24).map(|hour| format!("&during={hour}:00-{hour}:30")));
     app.get(&format!("{METRICS}/aggregate?fn=coverage{windows}"))
