@@ -1,6 +1,9 @@
 //! Puts a thing's computed fields in the order of their dependencies, and finds cycles.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use series::{InputError, quote};
 
@@ -14,7 +17,7 @@ const MAX_TOTAL_STEPS: usize = 500;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ComputedFields {
     /// Each field comes after the computed fields that it uses.
-    pub in_order: Vec<(String, Expression)>,
+    pub in_order: Vec<(String, Arc<Expression>)>,
     /// The fields whose expression cannot be used, each with the reason.
     pub unusable: BTreeMap<String, String>,
 }
@@ -33,7 +36,10 @@ impl ComputedFields {
         computed
     }
 
-    fn parse_within_limits(&mut self, settings: &SettingsByField) -> BTreeMap<String, Expression> {
+    fn parse_within_limits(
+        &mut self,
+        settings: &SettingsByField,
+    ) -> BTreeMap<String, Arc<Expression>> {
         let mut parsed = BTreeMap::new();
         let mut total_steps = 0;
         for (field, settings) in settings {
@@ -53,7 +59,7 @@ impl ComputedFields {
                 }
                 Ok(expression) => {
                     total_steps += expression.step_count();
-                    parsed.insert(field.clone(), expression);
+                    parsed.insert(field.clone(), Arc::new(expression));
                     continue;
                 }
             };
@@ -87,7 +93,7 @@ impl ComputedFields {
 
 /// The first of the expression's inputs that is itself still waiting.
 fn waiting_input<'a>(
-    waiting: &BTreeMap<String, Expression>,
+    waiting: &BTreeMap<String, Arc<Expression>>,
     expression: &'a Expression,
 ) -> Option<&'a String> {
     let mut inputs = expression.inputs().iter();
@@ -95,7 +101,7 @@ fn waiting_input<'a>(
 }
 
 /// The first field that uses none of the waiting fields.
-fn first_ready(waiting: &BTreeMap<String, Expression>) -> Option<String> {
+fn first_ready(waiting: &BTreeMap<String, Arc<Expression>>) -> Option<String> {
     waiting
         .iter()
         .find(|(_, expression)| waiting_input(waiting, expression).is_none())
@@ -103,7 +109,7 @@ fn first_ready(waiting: &BTreeMap<String, Expression>) -> Option<String> {
 }
 
 /// Follows the waiting inputs from `start` until a field comes up again.
-fn describe_cycle(waiting: &BTreeMap<String, Expression>, start: &String) -> String {
+fn describe_cycle(waiting: &BTreeMap<String, Arc<Expression>>, start: &String) -> String {
     let mut path = vec![start];
     let mut current = start;
     while let Some(input) = waiting_input(waiting, &waiting[current]) {

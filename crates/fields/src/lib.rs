@@ -12,6 +12,7 @@ mod model;
 mod profile;
 mod rounding;
 mod settings;
+mod shared_models;
 mod values;
 
 pub use correction::{Calibration, Correction, Replacement, check_corrections};
@@ -19,4 +20,5 @@ pub use expression::{Expression, ExpressionError};
 pub use model::{FieldModel, ThingSettings};
 pub use profile::Profile;
 pub use settings::{FieldSettings, SettingsByField, check_settings};
+pub use shared_models::SharedModels;
 pub use values::Corrector;

@@ -1,6 +1,9 @@
 //! The settings that apply to one thing, after its profiles are merged in.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use series::InputError;
@@ -23,56 +26,82 @@ pub struct ThingSettings<'a> {
 /// One thing's effective units, field settings and corrections.
 #[derive(Debug, Clone, Default)]
 pub struct FieldModel {
-    units: BTreeMap<String, String>,
-    settings: SettingsByField,
+    units: Arc<BTreeMap<String, String>>,
+    settings: Arc<SettingsByField>,
     /// Each field's calibrations, oldest first.
     pub(crate) calibrations: BTreeMap<String, Vec<Calibration>>,
     /// Each field's meter replacements, oldest first.
     replacements: BTreeMap<String, Vec<Replacement>>,
-    pub(crate) computed: ComputedFields,
-    /// The thing's numeric attributes, if it has computed fields.
+    pub(crate) computed: Arc<ComputedFields>,
+    /// The thing's attributes that its expressions use.
     pub(crate) attributes: BTreeMap<String, f64>,
 }
 
 impl FieldModel {
     /// `profiles` are all the domain's profiles, in order of name.
     pub fn new(thing: ThingSettings<'_>, profiles: &[Profile]) -> Self {
-        let mut model = Self {
-            units: thing.units.clone(),
-            settings: thing.fields.clone(),
-            ..Self::default()
-        };
-        for profile in profiles {
-            if profile.covers(thing.labels) {
-                model.fill_from(profile);
-            }
-        }
-        model.add_corrections(thing.corrections);
-        model.computed = ComputedFields::new(&model.settings);
-        if !model.computed.in_order.is_empty() {
-            let attributes = thing.attributes.iter();
-            model.attributes = attributes
-                .filter_map(|(name, value)| Some((name.clone(), attribute_number(value)?)))
-                .collect();
-        }
-        // An expression that lacks an attribute never has a value, so no query need search for one.
-        model.computed.in_order.retain(|(_, expression)| {
-            let mut names = expression.attributes();
-            names.all(|name| model.attributes.contains_key(name))
-        });
-        model
+        Self::merge(thing, profiles).with_values_of(thing)
     }
 
-    fn fill_from(&mut self, profile: &Profile) {
-        for (field, unit) in &profile.units {
-            self.units
-                .entry(field.clone())
-                .or_insert_with(|| unit.clone());
+    /// The part of the model that depends only on the thing's units, its settings and its profiles.
+    pub(crate) fn merge(thing: ThingSettings<'_>, profiles: &[Profile]) -> Self {
+        let mut units = thing.units.clone();
+        let mut settings = thing.fields.clone();
+        for profile in profiles
+            .iter()
+            .filter(|profile| profile.covers(thing.labels))
+        {
+            for (field, unit) in &profile.units {
+                units.entry(field.clone()).or_insert_with(|| unit.clone());
+            }
+            for (field, fallback) in &profile.fields {
+                settings
+                    .entry(field.clone())
+                    .or_default()
+                    .fill_from(fallback);
+            }
         }
-        for (field, settings) in &profile.fields {
-            let own = self.settings.entry(field.clone()).or_default();
-            own.fill_from(settings);
+        Self {
+            computed: Arc::new(ComputedFields::new(&settings)),
+            units: Arc::new(units),
+            settings: Arc::new(settings),
+            ..Self::default()
         }
+    }
+
+    /// Adds the thing's corrections, and the attributes that its expressions use.
+    pub(crate) fn with_values_of(mut self, thing: ThingSettings<'_>) -> Self {
+        self.add_corrections(thing.corrections);
+        let mut incomplete = BTreeSet::new();
+        for (field, expression) in &self.computed.in_order {
+            for name in expression.attributes() {
+                if let Some(number) = thing.attributes.get(name).and_then(attribute_number) {
+                    self.attributes.insert(name.clone(), number);
+                } else {
+                    incomplete.insert(field.clone());
+                }
+            }
+        }
+        // An expression that lacks an attribute never has a value, so no query need search for one.
+        if !incomplete.is_empty() {
+            let in_order = &mut Arc::make_mut(&mut self.computed).in_order;
+            in_order.retain(|(field, _)| !incomplete.contains(field));
+        }
+        self
+    }
+
+    /// About how much memory the result of [`Self::merge`] takes.
+    pub(crate) fn estimated_bytes(&self) -> usize {
+        const BYTES_PER_ENTRY: usize = 256;
+        const BYTES_PER_STEP: usize = 64;
+        let text = serde_json::json!([*self.units, *self.settings]).to_string();
+        let expressions = self.computed.in_order.iter();
+        let steps: usize = expressions
+            .map(|(_, expression)| expression.step_count())
+            .sum();
+        text.len()
+            + (self.units.len() + self.settings.len()) * BYTES_PER_ENTRY
+            + steps * BYTES_PER_STEP
     }
 
     fn add_corrections(&mut self, corrections: &[Correction]) {

@@ -2,16 +2,19 @@
 
 use std::{collections::BTreeMap, sync::OnceLock};
 
-use fields::FieldModel;
+use fields::{FieldModel, SharedModels};
 use jiff::Timestamp;
 use series::Range;
-use store::{Result, Store, Stored};
+use store::{Error, Result, Store, Stored};
 
 use super::{PartitionKey, ProfileSource, layout::RowSources};
 use crate::{
     models::{Domain, Thing, marks::HAS_LAYOUT},
     retention::EffectiveRetention,
 };
+
+/// The memory for the field models of one query's things.
+const MAX_MODEL_BYTES: usize = 64 << 20;
 
 /// Read access to one thing's rows and digests.
 pub struct ThingReadings {
@@ -125,9 +128,14 @@ impl ThingReadings {
             return Ok(());
         };
         let profiles = first.profiles.load().await?;
+        let mut models = SharedModels::new(&profiles);
         for readings in all {
-            let build = || readings.thing().field_model(&profiles);
+            let build = || models.model_of(readings.thing().own_settings());
             readings.field_model.get_or_init(build);
+            if models.estimated_bytes() > MAX_MODEL_BYTES {
+                let detail = "these things have too many different field settings for one query; select fewer things";
+                return Err(Error::QueryTooLarge(detail.into()));
+            }
         }
         Ok(())
     }

@@ -108,14 +108,17 @@ impl Thing {
 
     /// The thing's effective settings. `profiles` are all the domain's profiles, in order of name.
     pub fn field_model(&self, profiles: &[Profile]) -> FieldModel {
-        let own = ThingSettings {
+        FieldModel::new(self.own_settings(), profiles)
+    }
+
+    pub(crate) fn own_settings(&self) -> ThingSettings<'_> {
+        ThingSettings {
             labels: &self.labels,
             attributes: &self.attributes,
             units: &self.units,
             fields: &self.fields,
             corrections: &self.corrections,
-        };
-        FieldModel::new(own, profiles)
+        }
     }
 
     /// Whether `name` is one of the aliases, in any spelling of a hardware address.
