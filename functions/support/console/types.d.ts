@@ -126,6 +126,7 @@ interface Alert {
   thing: string;
   state: "firing" | "resolved";
   condition: string;
+  field: string | null;
   since: string;
   value: unknown;
   resolved_at: string | null;
@@ -296,6 +297,54 @@ interface ChartSeries {
   colour: number;
   /** Each segment is drawn as one unbroken line. */
   segments: ChartPoint[][];
+}
+
+/** A field that some of several things have, with the settings on which those things agree. */
+interface FieldChoice {
+  field: string;
+  label: string;
+  settings: FieldSettings;
+}
+
+/** What the Analysis page is asked, as the parameters of its URL. An empty text is not set. */
+interface Question {
+  label: string[];
+  /** `thing`, `all`, or one or more of `label:KEY`. */
+  by: string[];
+  field: string;
+  fn: string;
+  threshold: string;
+  range: string;
+  first: string;
+  last: string;
+  every: string;
+  offset: string;
+  days: string;
+  start: string;
+  end: string;
+  top: string;
+  bottom: string;
+}
+
+/** The results of one group of things. */
+interface AnswerRow {
+  /** The thing's display name, or the value of each label. */
+  names: string[];
+  thing?: string;
+  settings: FieldSettings;
+  /** A value for each of the answer's columns, or undefined where there is none. */
+  values: unknown[];
+}
+
+/** The table that answers a `Question`. */
+interface Answer {
+  title: string;
+  range: TimeRange;
+  groupHeadings: string[];
+  /** A heading for each period, and for the total if there is one. */
+  columns: string[];
+  rows: AnswerRow[];
+  warnings: string[];
 }
 
 /** A parameter or a property, as the API reference lists it. */

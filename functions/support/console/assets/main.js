@@ -29,6 +29,7 @@ import { applyTheme, DOMAIN_PAGES, LAST_DOMAIN_KEY, shell } from "./views/shell.
 const VIEWS = {
   account: () => import("./views/account.js"),
   alerts: () => import("./views/alerts.js"),
+  analysis: () => import("./views/analysis.js"),
   audit: () => import("./views/audit.js"),
   channels: () => import("./views/channels.js"),
   domains: () => import("./views/domains.js"),

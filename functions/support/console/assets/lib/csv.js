@@ -1,4 +1,4 @@
-// Merges the pages of a CSV export into one file.
+// Reads the CSV that the API writes, and builds CSV files.
 
 import { formatCount } from "./format.js";
 
@@ -11,7 +11,7 @@ const MAX_CELLS = 100_000_000;
  * Splits CSV into rows of cells. Each cell keeps the server's quoting and formula escaping.
  * @param {string} csv
  */
-function splitRows(csv) {
+export function splitRows(csv) {
   /** @type {string[][]} */
   const rows = [[]];
   for (const [, cell, separator] of csv.matchAll(/((?:"[^"]*")+|[^,\n]*)([,\n])/gy)) {
@@ -49,12 +49,48 @@ function alignRows(page, columns) {
 export function mergeCsvPages(pages) {
   const columns = [...new Set(pages.flatMap(headerOf))];
   const rowCount = pages.reduce((sum, page) => sum + splitRows(page).length - 1, 0);
-  if (rowCount * columns.length > MAX_CELLS) {
-    throw new Error(
-      `With ${formatCount(columns.length, "column")} the file would be too large. ` +
-        "Choose a shorter range, or use thingstead export --format ndjson.",
-    );
-  }
-  const bodies = pages.map((page) => alignRows(page, columns));
-  return new Blob([BYTE_ORDER_MARK, `${columns.join(",")}\n`, ...bodies], { type: "text/csv" });
+  checkCellCount(rowCount, columns.length);
+  return csvFile(
+    columns,
+    pages.map((page) => alignRows(page, columns)),
+  );
+}
+
+/**
+ * Throws an error if a file would be too large to build.
+ * @param {number} rowCount
+ * @param {number} columnCount
+ */
+export function checkCellCount(rowCount, columnCount) {
+  if (rowCount * columnCount <= MAX_CELLS) return;
+  throw new Error(
+    `With ${formatCount(columnCount, "column")} the file would be too large. ` +
+      "Choose a shorter range, or use thingstead export --format ndjson.",
+  );
+}
+
+/**
+ * @param {string[]} header Cells that are already escaped.
+ * @param {string[]} bodies Whole lines.
+ */
+export const csvFile = (header, bodies) =>
+  new Blob([BYTE_ORDER_MARK, `${header.join(",")}\n`, ...bodies], { type: "text/csv" });
+
+/**
+ * Text as a cell. An apostrophe keeps a spreadsheet from running the text as a formula.
+ * @param {string} text
+ */
+export function textCell(text) {
+  const safe = /^[\s=+\-@'＝＋－＠]/.test(text) ? `'${text}` : text;
+  // Spreadsheets in some locales split cells at semicolons.
+  return /[",;\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
+}
+
+/**
+ * The text of a cell that the API wrote.
+ * @param {string} cell
+ */
+export function cellText(cell) {
+  const unquoted = cell.startsWith('"') ? cell.slice(1, -1).replaceAll('""', '"') : cell;
+  return unquoted.replace(/^'/, "");
 }

@@ -5,6 +5,7 @@ import { h, svg } from "./dom.js";
 /** The SVG path of each icon, on a grid of 24 by 24. */
 const ICONS = {
   things: "M7 7h10v10H7zM10 3v4M14 3v4M10 17v4M14 17v4M3 10h4M3 14h4M17 10h4M17 14h4",
+  analysis: "M4 20h16M7 16v-5M12 16V5M17 16V9",
   alerts: "M6 16v-5a6 6 0 0 1 12 0v5l2 2H4zM10 21h4",
   rules: "M4 7h9M17 7h3M4 17h3M11 17h9M13 5h4v4h-4zM7 15h4v4H7z",
   channels: "M21 3 3 10l7 4 4 7zM10 14l11-11",

@@ -75,6 +75,7 @@ export function domainPaths(domain) {
     audit: `${self}/audit`,
     fields: `${self}/fields`,
     invitations: `${self}/invitations`,
+    lastSeen: `${self}/last-seen`,
     memberships: `${self}/memberships`,
     pausedNotices: `${self}/notices/paused`,
     profiles: `${self}/profiles`,

@@ -41,8 +41,9 @@ export function table(columns, items, whenEmpty) {
  * @param {QueryParams} params
  * @param {Column<T>[]} columns
  * @param {Child} whenEmpty
+ * @param {(items: T[]) => Promise<void>} [prepare] Loads what the cells of a page's items need.
  */
-export async function pagedTable(path, params, columns, whenEmpty) {
+export async function pagedTable(path, params, columns, whenEmpty, prepare) {
   const container = h("div");
   /**
    * @param {T[]} earlierItems
@@ -51,6 +52,7 @@ export async function pagedTable(path, params, columns, whenEmpty) {
   const loadPage = async (earlierItems, cursor) => {
     /** @type {Page<T>} */
     const page = await getJson(path, { ...params, limit: ROWS_PER_PAGE, cursor });
+    await prepare?.(page.items);
     const items = [...earlierItems, ...page.items];
     const loadNext = () => loadPage(items, page.next);
     const footer = page.next && h("div", "card-foot", button("Show more", loadNext));

@@ -3,28 +3,17 @@
 import { getJson, listFiringAlerts, sendJson } from "../lib/api.js";
 import { openFormDialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { formatDateTime, formatValue, relativeTime } from "../lib/format.js";
+import { formatDateTime, relativeTime } from "../lib/format.js";
 import { field, textarea } from "../lib/forms.js";
-import { domainHref, thingHref } from "../lib/links.js";
+import { domainHref } from "../lib/links.js";
 import { PATHS } from "../lib/paths.js";
 import { pagedTable, table } from "../lib/tables.js";
 import { badge, button, card, emptyState, page, poll } from "../lib/ui.js";
+import { AlertCells } from "./alert-cells.js";
 
 const MAX_FIRING_SHOWN = 200;
 const POLL_SECONDS = 10;
-
-/**
- * The columns that every table of alerts has.
- * @type {Column<Alert>[]}
- */
-const COMMON_COLUMNS = [
-  [
-    "Thing",
-    ({ domain, thing }) => h("a", { class: "row-link", href: thingHref(domain, thing) }, thing),
-  ],
-  ["Condition", (alert) => [alert.condition, h("small", "block", `Rule ${alert.rule}`)]],
-  ["Value", (alert) => alert.value !== null && formatValue(alert.value)],
-];
+const PRESENT_VALUE_POLL_SECONDS = 30;
 
 /**
  * @param {DomainContext} context
@@ -83,15 +72,19 @@ function endedCell(alert, zone) {
  * @param {DomainContext} context
  * @param {Alert[]} alerts
  */
-function firingCard(context, alerts) {
+async function firingCard(context, alerts) {
+  const shown = alerts.slice(0, MAX_FIRING_SHOWN);
+  const cells = new AlertCells();
+  await Promise.all([cells.loadSettings(shown), cells.loadLatest(shown)]);
+  poll(context.signal, PRESENT_VALUE_POLL_SECONDS, () => cells.loadLatest(shown));
   /** @type {Column<Alert>[]} */
   const columns = [
-    ...COMMON_COLUMNS,
+    ...cells.columns(),
+    ["Value now", (alert) => cells.presentValue(alert, context.domain.timezone)],
     ["Began", (alert) => relativeTime(alert.since, context.domain.timezone)],
     ["Note", (alert) => noteCell(context, alert)],
     ["", (alert) => acknowledgeCell(context, alert)],
   ];
-  const shown = alerts.slice(0, MAX_FIRING_SHOWN);
   const count =
     shown.length < alerts.length ? `The newest ${shown.length} of ${alerts.length}` : alerts.length;
   const whenEmpty = emptyState("alerts", "All is well", "No rule is firing in this domain.");
@@ -112,10 +105,12 @@ async function otherDomainsCard(context) {
   const { items, next } = await getJson(PATHS.alerts);
   const alerts = items.filter((alert) => alert.domain !== context.domain.domain);
   if (!alerts.length) return null;
+  const cells = new AlertCells();
+  await cells.loadSettings(alerts);
   /** @type {Column<Alert>[]} */
   const columns = [
     ["Domain", ({ domain }) => h("a", { href: `${domainHref(domain)}/alerts` }, domain)],
-    ...COMMON_COLUMNS,
+    ...cells.columns(),
   ];
   return card(
     "Firing in your other domains",
@@ -127,9 +122,10 @@ async function otherDomainsCard(context) {
 /** @param {DomainContext} context */
 async function historyCard(context) {
   const zone = context.domain.timezone;
+  const cells = new AlertCells();
   /** @type {Column<Alert>[]} */
   const columns = [
-    ...COMMON_COLUMNS,
+    ...cells.columns(),
     ["Began", (alert) => formatDateTime(alert.since, zone)],
     ["Ended", (alert) => endedCell(alert, zone)],
     ["Acknowledged by", (alert) => alert.acked_by],
@@ -145,6 +141,7 @@ async function historyCard(context) {
     { state: "resolved" },
     columns,
     whenEmpty,
+    (alerts) => cells.loadSettings(alerts),
   );
   return card("History", null, resolved);
 }
@@ -168,5 +165,5 @@ export async function view(context) {
   ]);
   poll(context.signal, POLL_SECONDS, () => refreshIfChanged(context, alerts));
   const subtitle = `Times are in ${context.domain.timezone}.`;
-  return page("Alerts", subtitle, null, firingCard(context, alerts), otherDomains, history);
+  return page("Alerts", subtitle, null, await firingCard(context, alerts), otherDomains, history);
 }

@@ -1,41 +1,14 @@
 // The dialog that downloads the readings of a time range as one CSV file.
 
-import { send, withQuery } from "../lib/api.js";
+import { withQuery } from "../lib/api.js";
 import { mergeCsvPages } from "../lib/csv.js";
 import { openFormDialog } from "../lib/dialogs.js";
 import { h, setChildren } from "../lib/dom.js";
-import { MINUTE_MS } from "../lib/durations.js";
+import { fetchCsvPages, saveFile } from "../lib/downloads.js";
 import { formatCount } from "../lib/format.js";
 import { rangeFields, rangeFromParams, readRangeFields } from "../lib/time-range.js";
 import { errorToast } from "../lib/ui.js";
 import { comparedThings } from "./thing-charts.js";
-
-/**
- * Fetches each page of a CSV export, following the `Link` header.
- * @param {string} firstPath
- */
-async function* fetchCsvPages(firstPath) {
-  /** @type {string | undefined} */
-  let path = firstPath;
-  while (path) {
-    /** @type {Response} */
-    const reply = await send(path);
-    /** @type {string[]} */
-    const warnings = JSON.parse(reply.headers.get("x-warnings") ?? "[]");
-    yield { csv: await reply.text(), warnings };
-    path = reply.headers.get("link")?.match(/<(.*)>/)?.[1];
-  }
-}
-
-/**
- * @param {Blob} content
- * @param {string} name
- */
-function saveFile(content, name) {
-  const href = URL.createObjectURL(content);
-  h("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), MINUTE_MS);
-}
 
 /**
  * @param {DomainContext} context

@@ -3,52 +3,27 @@
 
 import { listAll, listFiringAlerts, withQuery } from "../lib/api.js";
 import { h, setChildren } from "../lib/dom.js";
-import { formatCount, formatValue, relativeTime, unitOf } from "../lib/format.js";
+import { watchedFields } from "../lib/fields.js";
+import { formatCount, relativeTime } from "../lib/format.js";
 import { searchInput, select } from "../lib/forms.js";
 import { thingHref, thingsHref } from "../lib/links.js";
 import { table } from "../lib/tables.js";
-import {
-  badge,
-  button,
-  emptyState,
-  errorMessage,
-  labelBadges,
-  notice,
-  page,
-  poll,
-} from "../lib/ui.js";
+import { commonLabels, compareText, hasLabel, loadByThing } from "../lib/things.js";
+import { button, emptyState, errorMessage, labelBadges, notice, page, poll } from "../lib/ui.js";
+import { latestValuesCell, statusBadges } from "./fleet-cells.js";
+import { ThingSelection } from "./fleet-selection.js";
 
 const THINGS_PER_PAGE = 50;
-const MAX_VALUES_SHOWN = 3;
-const MAX_LABEL_OPTIONS = 200;
 const POLL_SECONDS = 20;
 const DEBOUNCE_MS = 150;
 
-/**
- * @param {Thing} thing
- * @param {LatestValues | undefined} latest
- */
-function latestValuesCell(thing, latest) {
-  if (!latest) return h("span", "pending");
-  const fields = Object.entries(latest.fields);
-  if (!fields.length) return h("span", "muted", "No readings");
-  const shown = fields.slice(0, MAX_VALUES_SHOWN).map(([name, { value }]) => {
-    const text = formatValue(value, unitOf(thing, name));
-    return h("span", "value", h("small", "", name), h("b", "", text));
-  });
-  const hiddenCount = fields.length - shown.length;
-  return h("div", "values", shown, hiddenCount > 0 && h("small", "", `+${hiddenCount}`));
-}
-
-/**
- * @param {Thing} thing
- * @param {Alert[]} alerts
- */
-function statusBadges(thing, alerts) {
-  if (thing.disabled) return badge("Disabled", "warning");
-  if (!alerts.length) return badge("No alert", "success");
-  return alerts.map((alert) => badge(alert.condition, "error"));
-}
+/** @type {[string, string][]} */
+const SORT_OPTIONS = [
+  ["", "Alerts first"],
+  ["name", "By name"],
+  ["quiet", "Quiet longest first"],
+  ["recent", "Last seen first"],
+];
 
 /**
  * @param {string} name
@@ -56,21 +31,6 @@ function statusBadges(thing, alerts) {
  */
 function countTile(name, count, className = "tile") {
   return h("div", className, h("small", "", name), h("b", "", count.toLocaleString()));
-}
-
-/**
- * The most common labels as `key:value`, in alphabetical order.
- * @param {Thing[]} things
- */
-function commonLabels(things) {
-  /** @type {Map<string, number>} */
-  const counts = new Map();
-  for (const pair of things.flatMap((thing) => Object.entries(thing.labels))) {
-    const label = pair.join(":");
-    counts.set(label, (counts.get(label) ?? 0) + 1);
-  }
-  const mostCommon = [...counts].sort((a, b) => b[1] - a[1]).slice(0, MAX_LABEL_OPTIONS);
-  return mostCommon.map(([label]) => label).sort();
 }
 
 /** @param {Alert[]} alerts */
@@ -82,13 +42,23 @@ function groupByThing(alerts) {
 }
 
 /** @param {Thing} thing */
-const searchText = (thing) =>
-  [thing.thing, thing.name, ...Object.values(thing.labels)].join(" ").toLowerCase();
+function searchText({ thing, name, aliases = [], labels }) {
+  const pairs = Object.entries(labels).map((pair) => pair.join(":"));
+  return [thing, name, ...aliases, ...pairs].join(" ").toLowerCase();
+}
 
 /** The table of things, with its totals, filters and pagination. */
 class ThingList {
   /** @type {Map<string, LatestValues>} */
   latestByThing = new Map();
+  /** @type {Map<string, ThingFields>} */
+  fieldsByThing = new Map();
+  /**
+   * Each thing's position when those that have been quiet longest come first. It is fetched once,
+   * so that rows do not move while the user works on them.
+   * @type {Map<string, number> | null}
+   */
+  quietRanks = null;
   /** The number of matching things before the current page. */
   offset = 0;
   debounceTimer = 0;
@@ -100,13 +70,15 @@ class ThingList {
    * @param {DomainContext} context
    * @param {Thing[]} things
    * @param {Alert[]} alerts
+   * @param {Rule[]} rules
    */
-  constructor(context, things, alerts) {
+  constructor(context, things, alerts, rules) {
     const { params } = context;
-    const collator = new Intl.Collator(undefined, { numeric: true });
     this.context = context;
-    this.things = things.sort((a, b) => collator.compare(a.name ?? a.thing, b.name ?? b.thing));
+    this.things = things.sort((a, b) => compareText(a.name ?? a.thing, b.name ?? b.thing));
     this.alerts = alerts;
+    this.rules = rules;
+    this.selection = new ThingSelection(context, this.things);
     this.searchTexts = new Map(things.map((thing) => [thing, searchText(thing)]));
     const onFilterChange = () => this.showPageAt(0);
     this.search = searchInput("Search things", params.get("q"), onFilterChange);
@@ -115,20 +87,39 @@ class ThingList {
       "aria-label": "Label",
       onchange: onFilterChange,
     });
+    this.sort = select("sort", SORT_OPTIONS, params.get("sort"), {
+      "aria-label": "Order",
+      onchange: onFilterChange,
+    });
+  }
+
+  get sortsByLastSeen() {
+    return ["quiet", "recent"].includes(this.sort.value);
   }
 
   /**
-   * The things that pass the search and the label filter. Things with a firing alert come first.
+   * The function that gives a thing's rank in the chosen order. Equal ranks are sorted by name.
+   * @returns {(thing: Thing) => number}
    */
+  ranking() {
+    if (this.sortsByLastSeen) {
+      const direction = this.sort.value === "quiet" ? 1 : -1;
+      return ({ thing }) => direction * (this.quietRanks?.get(thing) ?? 0);
+    }
+    if (this.sort.value === "name") return () => 0;
+    const firing = new Set(this.alerts.map((alert) => alert.thing));
+    return ({ thing }) => (firing.has(thing) ? 0 : 1);
+  }
+
+  /** The things that pass the search and the label filter, in the chosen order. */
   matchingThings() {
     const terms = this.search.value.toLowerCase().split(" ");
     const label = this.labelFilter.value;
-    const [key, value] = label.split(/:(.*)/s);
     const matches = this.things
-      .filter((thing) => !label || thing.labels[key] === value)
+      .filter((thing) => !label || hasLabel(thing, label))
       .filter((thing) => terms.every((term) => this.searchTexts.get(thing)?.includes(term)));
-    const firing = new Set(this.alerts.map((alert) => alert.thing));
-    return matches.sort((a, b) => Number(firing.has(b.thing)) - Number(firing.has(a.thing)));
+    const rank = this.ranking();
+    return matches.sort((a, b) => rank(a) - rank(b));
   }
 
   /** @param {Thing[]} matches */
@@ -141,13 +132,24 @@ class ThingList {
     const { domain, timezone } = this.context.domain;
     const alertsByThing = groupByThing(this.alerts);
     /** @param {Thing} thing */
-    const nameCell = ({ thing, name }) => [
-      h("a", { class: "row-link", href: thingHref(domain, thing) }, name ?? thing),
-      name && h("small", "block", thing),
-    ];
+    const nameCell = ({ thing, name }) => {
+      const link = h("a", { class: "row-link", href: thingHref(domain, thing) }, name ?? thing);
+      const names = h("div", "", link, name && h("small", "block", thing));
+      return h("div", "selectable", this.selection.checkbox(thing), names);
+    };
     /** @param {Thing} thing */
-    const statusCell = (thing) =>
-      h("div", "badges", statusBadges(thing, alertsByThing.get(thing.thing) ?? []));
+    const detailsOf = ({ thing }) => ({
+      latest: this.latestByThing.get(thing),
+      thingFields: this.fieldsByThing.get(thing),
+    });
+    /** @param {Thing} thing */
+    const statusCell = (thing) => {
+      const alerts = alertsByThing.get(thing.thing) ?? [];
+      return h("div", "badges", statusBadges(thing, alerts, detailsOf(thing)));
+    };
+    /** @param {Thing} thing */
+    const latestCell = (thing) =>
+      latestValuesCell(detailsOf(thing), watchedFields(this.rules, thing), timezone);
     /** @param {Thing} thing */
     const lastSeenCell = ({ thing }) => {
       const latest = this.latestByThing.get(thing);
@@ -156,7 +158,7 @@ class ThingList {
     return [
       ["Thing", nameCell],
       ["Status", statusCell],
-      ["Latest", (thing) => latestValuesCell(thing, this.latestByThing.get(thing.thing))],
+      ["Latest", latestCell],
       ["Labels", (thing) => h("div", "badges", labelBadges(thing.labels))],
       ["Last seen", lastSeenCell],
     ];
@@ -174,20 +176,25 @@ class ThingList {
     return h("div", "card-foot", h("span", "muted", position), h("div", "actions", buttons));
   }
 
-  /** Renders the table. The keyboard focus moves to the new link or button with the same text. */
+  /** Renders the table. The keyboard focus moves to the new control with the same name. */
   renderTable() {
     const { results } = this;
     const { activeElement } = document;
-    const focusedText = results.contains(activeElement) ? activeElement?.textContent : null;
+    /** @param {Element} control */
+    const nameOf = (control) =>
+      control.getAttribute("href") ?? control.ariaLabel ?? control.textContent;
+    const focused = activeElement && results.contains(activeElement) && nameOf(activeElement);
     const matches = this.matchingThings();
+    this.selection.setMatches(matches);
     const whenEmpty = emptyState("things", "Nothing matches", "Try fewer words, or another label.");
     setChildren(
       results,
       table(this.columns(), this.currentPage(matches), whenEmpty),
       matches.length > THINGS_PER_PAGE && this.pagination(matches.length),
     );
-    const controls = [...results.querySelectorAll("a"), ...results.querySelectorAll("button")];
-    controls.find((control) => control.textContent === focusedText)?.focus({ preventScroll: true });
+    /** @type {NodeListOf<HTMLElement>} */
+    const controls = results.querySelectorAll("a, button, input");
+    [...controls].find((control) => nameOf(control) === focused)?.focus({ preventScroll: true });
   }
 
   renderTotals() {
@@ -199,17 +206,33 @@ class ThingList {
     );
   }
 
+  async loadQuietRanks() {
+    /** @type {{thing: string}[]} */
+    const items = await listAll(this.context.paths.lastSeen);
+    this.quietRanks = new Map(items.map(({ thing }, position) => [thing, position]));
+  }
+
+  /** Fetches the latest values of the current page, and the settings that are still missing. */
+  async loadCurrentPage() {
+    const { paths } = this.context;
+    const names = this.currentPage(this.matchingThings()).map(({ thing }) => thing);
+    const withoutSettings = names.filter((name) => !this.fieldsByThing.has(name));
+    /** @type {[Map<string, LatestValues>, Map<string, ThingFields>]} */
+    const [latest, fields] = await Promise.all([
+      loadByThing(paths.latest, names),
+      loadByThing(paths.fields, withoutSettings),
+    ]);
+    for (const [name, values] of latest) this.latestByThing.set(name, values);
+    for (const [name, settings] of fields) this.fieldsByThing.set(name, settings);
+  }
+
   /** Renders the list, fetches the latest values of the current page, and renders them too. */
   async update() {
     this.renderTotals();
     this.renderTable();
-    const things = this.currentPage(this.matchingThings()).map(({ thing }) => thing);
     try {
-      /** @type {LatestValues[]} */
-      const fetched = things.length
-        ? await listAll(this.context.paths.latest, { things: things.join(",") })
-        : [];
-      for (const latest of fetched) this.latestByThing.set(latest.thing, latest);
+      if (this.sortsByLastSeen && !this.quietRanks) await this.loadQuietRanks();
+      await this.loadCurrentPage();
       setChildren(this.messages);
       this.renderTable();
     } catch (error) {
@@ -228,7 +251,11 @@ class ThingList {
     clearTimeout(this.debounceTimer);
     this.debounceTimer = setTimeout(() => {
       if (this.context.signal.aborted) return;
-      const filters = { q: this.search.value, label: this.labelFilter.value };
+      const filters = {
+        q: this.search.value,
+        label: this.labelFilter.value,
+        sort: this.sort.value,
+      };
       history.replaceState(null, "", withQuery(thingsHref(this.context.domain.domain), filters));
       this.update();
     }, DEBOUNCE_MS);
@@ -257,16 +284,19 @@ function noThings(context) {
 
 /** @param {DomainContext} context */
 export async function view(context) {
-  /** @type {[Thing[], Alert[]]} */
-  const [things, alerts] = await Promise.all([
+  /** @type {[Thing[], Alert[], Rule[]]} */
+  const [things, alerts, rules] = await Promise.all([
     listAll(context.paths.things),
     listFiringAlerts(context),
+    // The rules only decide the order of fields, and the alerts function may not be deployed.
+    listAll(context.paths.rules).catch(() => []),
   ]);
   const actions = context.can("editor") && editorActions(context);
   if (!things.length) return page("Things", null, actions, noThings(context));
-  const list = new ThingList(context, things, alerts);
+  const list = new ThingList(context, things, alerts, rules);
   list.update();
   poll(context.signal, POLL_SECONDS, () => list.refresh());
+  const filters = h("div", "toolbar", list.search, list.labelFilter, list.sort);
   const suspendedText = "This domain is suspended. It accepts no readings and raises no alerts.";
   return page(
     "Things",
@@ -275,6 +305,6 @@ export async function view(context) {
     context.domain.suspended && notice(suspendedText, "warning"),
     list.totals,
     list.messages,
-    h("div", "card", h("div", "toolbar", list.search, list.labelFilter), list.results),
+    h("div", "card", filters, list.selection.bar, list.results),
   );
 }

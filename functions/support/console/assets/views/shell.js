@@ -18,6 +18,7 @@ const THEME_KEY = "thingstead.theme";
  */
 export const DOMAIN_PAGES = [
   { name: "things", text: "Things", role: "viewer" },
+  { name: "analysis", text: "Analysis", role: "viewer" },
   { name: "alerts", text: "Alerts", role: "viewer" },
   { name: "rules", text: "Rules", role: "viewer" },
   { name: "channels", text: "Channels", role: "admin" },

@@ -1,0 +1,214 @@
+// Asks the API a question of the Analysis page, and arranges the reply as groups by periods.
+
+import { getJson, serverNow } from "./api.js";
+import { csvFile, textCell } from "./csv.js";
+import { UNIT_SECONDS } from "./durations.js";
+import { distinctThingNames, settingsOf } from "./fields.js";
+import { dateFormat } from "./format.js";
+import { functionName, isAdditive, isDuration, resultUnit } from "./functions.js";
+import { bucketEnd, bucketName } from "./periods.js";
+import { groupingKeys, toQuery } from "./question.js";
+import { commonSettings, compareText, labelOf } from "./things.js";
+
+/**
+ * The things that a question selects, with what is known about their fields.
+ * @typedef {object} Subjects
+ * @property {Thing[]} things
+ * @property {Map<string, ThingFields>} fieldsByThing
+ * @property {Map<string, LatestValues>} latestByThing
+ */
+
+/**
+ * @typedef {JsonObject & {
+ *   timestamp: string, thing?: string, label?: string | null, labels?: Record<string, string | null>
+ * }} Bucket
+ */
+
+/**
+ * `id` is a thing's name, or the value of each label. `values` is by the start of the period.
+ * @typedef {{id: (string | null)[], things: Thing[], values: Map<number, unknown>}} Group
+ */
+
+const MAX_RESULTS = 200_000;
+/** Sums of doubles are wrong in their last digits. */
+const SIGNIFICANT_DIGITS = 14;
+
+/**
+ * @param {DomainContext} context
+ * @param {QueryParams} params
+ */
+async function fetchBuckets({ paths, signal }, params) {
+  /** @type {Bucket[]} */
+  const buckets = [];
+  /** @type {Set<string>} */
+  const warnings = new Set();
+  /** @type {string | null} */
+  let cursor = null;
+  do {
+    /** @type {Page<Bucket>} */
+    const page = await getJson(paths.aggregate, { ...params, cursor }, signal);
+    buckets.push(...page.items);
+    for (const warning of page.warnings ?? []) warnings.add(warning);
+    if (buckets.length > MAX_RESULTS) {
+      throw new Error(
+        `The table can have ${MAX_RESULTS.toLocaleString()} figures. ` +
+          "Choose fewer things, longer periods or a shorter range.",
+      );
+    }
+    cursor = page.next;
+  } while (cursor);
+  return { buckets, warnings: [...warnings] };
+}
+
+/**
+ * The groups in the order of the reply. Unless they are ranked, a group that has the field but no
+ * result is included too, so that a meter that has stopped does not go unnoticed.
+ * @param {Question} question
+ * @param {Bucket[]} buckets
+ * @param {Subjects} subjects
+ */
+function collectGroups(question, buckets, { things, latestByThing }) {
+  const { field, fn, by, every } = question;
+  const keys = groupingKeys(question);
+  /** @type {Map<string, Group>} */
+  const groups = new Map();
+  /** @param {Group["id"]} id */
+  const groupOf = (id) => {
+    const group = groups.get(JSON.stringify(id)) ?? { id, things: [], values: new Map() };
+    groups.set(JSON.stringify(id), group);
+    return group;
+  };
+  for (const bucket of buckets) {
+    const value = bucket[`${field}.${fn}`];
+    if (value === undefined || value === null) continue;
+    const labels = keys.map((key) => (bucket.labels ? bucket.labels[key] : bucket.label) ?? null);
+    const { values } = groupOf(bucket.thing ? [bucket.thing] : labels);
+    values.set(every ? Date.parse(bucket.timestamp) : 0, value);
+  }
+  const isRanked = question.top || question.bottom;
+  for (const thing of things) {
+    const id = by.includes("thing") ? [thing.thing] : keys.map((key) => labelOf(thing, key));
+    const latest = latestByThing.get(thing.thing);
+    const hasField = latest && Object.hasOwn(latest.fields, field);
+    if (latest && !hasField) continue;
+    if (groups.has(JSON.stringify(id)) || (hasField && !isRanked)) groupOf(id).things.push(thing);
+  }
+  return [...groups.values()];
+}
+
+/**
+ * A heading for each period. It says so if the range or the present cuts the period short.
+ * @param {number[]} starts
+ * @param {Question} question
+ * @param {TimeRange} range
+ * @param {string} zone
+ */
+function periodHeadings(starts, question, range, zone) {
+  const names = starts.map((start) => bucketName(start, question, zone));
+  const zoneFormat = dateFormat(zone, { timeZoneName: "shortOffset" });
+  return starts.map((start, position) => {
+    const name = names[position];
+    // An hour occurs twice when the clocks go back.
+    const isRepeated = names.indexOf(name) !== names.lastIndexOf(name);
+    const offset = zoneFormat.formatToParts(start).find(({ type }) => type === "timeZoneName");
+    const heading = isRepeated ? `${name} ${offset?.value}` : name;
+    const end = bucketEnd(start, question, zone);
+    if (start < range.from || end > range.to) return `${heading} (part)`;
+    return end > serverNow() ? `${heading} (so far)` : heading;
+  });
+}
+
+/**
+ * How a result is shown. Durations are shown in hours.
+ * @param {string} fn
+ * @param {FieldSettings} settings The field's settings.
+ * @returns {FieldSettings}
+ */
+function resultSettings(fn, { unit, decimals }) {
+  if (isDuration(fn)) return { unit: "h", decimals: 2 };
+  return { unit: resultUnit(fn, unit), decimals: fn === "count" ? 0 : decimals };
+}
+
+/**
+ * A group's value in each period, and their total if `withTotal` is set.
+ * @param {Group} group
+ * @param {number[]} starts
+ * @param {{fn: string, withTotal: boolean}} options
+ */
+function rowValues(group, starts, { fn, withTotal }) {
+  const values = starts.map((start) => group.values.get(start));
+  if (withTotal) {
+    // A large integer from `parseJson` is an object, whose JSON text is the number.
+    const numbers = [...group.values.values()].map((value) => Number(JSON.stringify(value)));
+    const total = numbers.reduce((sum, value) => sum + value, 0);
+    values.push(numbers.length ? Number(total.toPrecision(SIGNIFICANT_DIGITS)) : undefined);
+  }
+  if (!isDuration(fn)) return values;
+  return values.map((value) => (typeof value === "number" ? value / UNIT_SECONDS.h : value));
+}
+
+/**
+ * @param {DomainContext} context
+ * @param {Question} question
+ * @param {Subjects} subjects
+ * @returns {Promise<Answer>}
+ */
+export async function fetchAnswer(context, question, subjects) {
+  const zone = context.domain.timezone;
+  const { field, fn, every } = question;
+  const { range, params } = toQuery(question, zone);
+  const { buckets, warnings } = await fetchBuckets(context, params);
+  const groups = collectGroups(question, buckets, subjects);
+  const starts = [...new Set(groups.flatMap((group) => [...group.values.keys()]))];
+  starts.sort((a, b) => a - b);
+  const withTotal = isAdditive(fn) && starts.length > 1;
+  const keys = groupingKeys(question);
+  const thingNames = distinctThingNames(subjects.things);
+  /** @param {Thing[]} things */
+  const settingsFor = (things) =>
+    commonSettings(things.map(({ thing }) => settingsOf(subjects.fieldsByThing.get(thing), field)));
+
+  const rows = groups.map((group) => {
+    const thing = (!keys.length && group.id[0]) || undefined;
+    const labels = group.id.map((value, position) => value ?? `No ${keys[position]}`);
+    const oneName = thing ? (thingNames.get(thing) ?? thing) : "All together";
+    return {
+      thing,
+      names: keys.length ? labels : [oneName],
+      settings: resultSettings(fn, settingsFor(group.things)),
+      values: rowValues(group, starts, { fn, withTotal }),
+    };
+  });
+  if (!question.top && !question.bottom) {
+    rows.sort((a, b) => compareText(a.names.join("\n"), b.names.join("\n")));
+  }
+  const periods = every
+    ? periodHeadings(starts, question, range, zone)
+    : starts.map(() => `${functionName(fn)}${range.to > serverNow() ? " (so far)" : ""}`);
+  const fieldName = settingsFor(groups.flatMap((group) => group.things)).name || field;
+  return {
+    title: `${fieldName}: ${functionName(fn).toLowerCase()}`,
+    groupHeadings: keys.length ? keys : ["Thing"],
+    columns: withTotal ? [...periods, "Total"] : periods,
+    ...{ range, rows, warnings },
+  };
+}
+
+/**
+ * The table as a file. Its numbers are not rounded, and their unit has its own column.
+ * @param {Answer} answer
+ */
+export function answerToCsv({ groupHeadings, columns, rows }) {
+  /** @param {unknown} value */
+  const valueCell = (value) => {
+    if (value === undefined) return "";
+    const json = typeof value === "string" ? value : JSON.stringify(value);
+    return Number.isFinite(Number(json)) ? json.trim() : textCell(json);
+  };
+  const ids = rows.some((row) => row.thing) ? ["ID"] : [];
+  const lines = rows.map(({ names, thing, settings, values }) => {
+    const texts = [...names, ...(thing ? [thing] : []), settings.unit ?? ""];
+    return `${[...texts.map(textCell), ...values.map(valueCell)].join(",")}\n`;
+  });
+  return csvFile([...groupHeadings, ...ids, "Unit", ...columns].map(textCell), lines);
+}

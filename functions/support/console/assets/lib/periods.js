@@ -1,0 +1,169 @@
+// Ranges and buckets that follow the calendar, such as "last week". The arithmetic is done on
+// wall-clock times, so a day is a day also when the clocks change.
+
+import { serverNow } from "./api.js";
+import { h } from "./dom.js";
+import { DAY_MS, parseDuration, SECOND_MS, UNIT_SECONDS } from "./durations.js";
+import { dateFormat, fromWallClock, toWallClock } from "./format.js";
+import { field, input, select } from "./forms.js";
+
+/**
+ * Each named range. It starts `back` units before the current unit, and is `length` units long.
+ * @type {Map<string, {text: string, unit: string, back: number, length: number}>}
+ */
+const RANGES = new Map([
+  ["today", { text: "Today", unit: "d", back: 0, length: 1 }],
+  ["yesterday", { text: "Yesterday", unit: "d", back: 1, length: 1 }],
+  ["this-week", { text: "This week", unit: "w", back: 0, length: 1 }],
+  ["last-week", { text: "Last week", unit: "w", back: 1, length: 1 }],
+  ["this-month", { text: "This month", unit: "mo", back: 0, length: 1 }],
+  ["last-month", { text: "Last month", unit: "mo", back: 1, length: 1 }],
+  ["last-12-months", { text: "Last 12 whole months", unit: "mo", back: 12, length: 12 }],
+  ["this-year", { text: "This year", unit: "y", back: 0, length: 1 }],
+  ["last-year", { text: "Last year", unit: "y", back: 1, length: 1 }],
+]);
+const CUSTOM_RANGE = "dates";
+export const DEFAULT_RANGE = "last-week";
+
+/** @type {[string, string][]} */
+export const BUCKET_SIZES = [
+  ["15m", "15 minutes"],
+  ["1h", "Hour"],
+  ["1d", "Day"],
+  ["1w", "Week"],
+  ["1mo", "Month"],
+  ["1y", "Year"],
+];
+
+/**
+ * @param {number} wallClock
+ * @param {number} count
+ * @param {string} unit
+ */
+function addUnits(wallClock, count, unit) {
+  const date = new Date(wallClock);
+  if (unit === "y") return date.setUTCFullYear(date.getUTCFullYear() + count);
+  if (unit === "mo") return date.setUTCMonth(date.getUTCMonth() + count);
+  return wallClock + count * UNIT_SECONDS[unit] * SECOND_MS;
+}
+
+/**
+ * The start of the day, week, month or year. Weeks start on Monday, as they do in the API.
+ * @param {number} wallClock
+ * @param {string} unit
+ */
+function startOf(wallClock, unit) {
+  const day = new Date(Math.floor(wallClock / DAY_MS) * DAY_MS);
+  if (unit === "y") return day.setUTCMonth(0, 1);
+  if (unit === "mo") return day.setUTCDate(1);
+  return day.getTime() - (unit === "w" ? (day.getUTCDay() + 6) % 7 : 0) * DAY_MS;
+}
+
+/** @param {string} [offset] */
+function offsetToMs(offset) {
+  if (!offset) return 0;
+  const { unit, seconds } = parseDuration(offset);
+  if (["s", "m", "h", "d"].includes(unit)) return seconds * SECOND_MS;
+  throw new Error("Write the shift of the periods in minutes, hours or days: 30m, 9h or 14d.");
+}
+
+/**
+ * The instants at which a range starts and ends. The range moves with the buckets' `offset`, so
+ * that it holds whole buckets: if days start at 09:00, so does last week.
+ * @param {{range?: string, first?: string, last?: string, every?: string, offset?: string}} choice
+ * @param {string} zone
+ * @returns {TimeRange}
+ */
+export function resolveRange({ range, first, last, every, offset }, zone) {
+  const named = RANGES.get(range ?? "");
+  const bucketUnit = parseDuration(every ?? null).unit;
+  const movesByDays = named?.unit === bucketUnit || (named?.unit === "y" && bucketUnit === "mo");
+  const shift = movesByDays ? offsetToMs(offset) : offsetToMs(offset) % DAY_MS;
+  /** @param {number} wallClock */
+  const toInstant = (wallClock) => fromWallClock(wallClock + shift, zone);
+  if (named) {
+    const current = startOf(toWallClock(serverNow(), zone) - shift, named.unit);
+    const start = addUnits(current, -named.back, named.unit);
+    return { from: toInstant(start), to: toInstant(addUnits(start, named.length, named.unit)) };
+  }
+  const start = Date.parse(`${first}T00:00Z`);
+  const end = Date.parse(`${last}T00:00Z`) + DAY_MS;
+  if (!(start < end)) throw new Error("Choose a first day, and a last day that is not before it.");
+  return { from: toInstant(start), to: toInstant(end) };
+}
+
+/**
+ * The inputs `range`, `first` and `last`, which `resolveRange` reads.
+ * @param {{range?: string, first?: string, last?: string}} choice
+ */
+export function rangeChoiceFields({ range = DEFAULT_RANGE, first, last }) {
+  /** @type {[string, string][]} */
+  const options = [...RANGES].map(([name, { text }]) => [name, text]);
+  const control = select("range", [...options, [CUSTOM_RANGE, "Other dates"]], range, {
+    onchange: showDays,
+  });
+  const firstDay = input("first", first, { type: "date", required: true });
+  const lastDay = input("last", last, { type: "date", required: true });
+  const days = h("div", "contents", field("First day", firstDay), field("Last day", lastDay));
+  function showDays() {
+    days.hidden = control.value !== CUSTOM_RANGE;
+    firstDay.disabled = days.hidden;
+    lastDay.disabled = days.hidden;
+  }
+  showDays();
+  return [field("Range", control), days];
+}
+
+/**
+ * The instant at which a bucket ends.
+ * @param {number} start
+ * @param {{every: string, offset?: string}} buckets
+ * @param {string} zone
+ */
+export function bucketEnd(start, { every, offset }, zone) {
+  const { count, unit, seconds } = parseDuration(every);
+  if (seconds < UNIT_SECONDS.d) return start + seconds * SECOND_MS;
+  const shift = offsetToMs(offset);
+  return fromWallClock(addUnits(toWallClock(start, zone) - shift, count, unit) + shift, zone);
+}
+
+/**
+ * A bucket's name, such as "Nov 2026". A bucket that an offset moves is named by its start.
+ * @param {number} start
+ * @param {{every: string, offset?: string}} buckets
+ * @param {string} zone
+ */
+export function bucketName(start, { every, offset }, zone) {
+  const { unit, seconds } = parseDuration(every);
+  /** @param {Intl.DateTimeFormatOptions} options */
+  const format = (options) => dateFormat(zone, options).format(start);
+  if (seconds < UNIT_SECONDS.d || offsetToMs(offset) % DAY_MS) {
+    return format({ dateStyle: "medium", timeStyle: "short" });
+  }
+  if (unit === "w") return `Week of ${format({ dateStyle: "medium" })}`;
+  if (unit === "d" || offset) return format({ dateStyle: "medium" });
+  return format({ year: "numeric", month: unit === "mo" ? "short" : undefined });
+}
+
+/**
+ * A text such as "21 Dec 2026 to 27 Dec 2026". A range of whole days names its last day.
+ * @param {TimeRange} range
+ * @param {string} zone
+ */
+export function describeRange({ from, to }, zone) {
+  const isWholeDays = [from, to].every((instant) => toWallClock(instant, zone) % DAY_MS === 0);
+  const format = dateFormat(zone, {
+    dateStyle: "medium",
+    timeStyle: isWholeDays ? undefined : "short",
+  });
+  const ends = new Set([format.format(from), format.format(isWholeDays ? to - 1 : to)]);
+  return [...ends].join(" to ");
+}
+
+/**
+ * The date in a zone as `YYYY-MM-DD`, for the name of a file.
+ * @param {number} instant
+ * @param {string} zone
+ */
+export const isoDate = (instant, zone) =>
+  new Date(toWallClock(instant, zone)).toISOString().slice(0, 10);
