@@ -1,12 +1,12 @@
 // Asks the API a question of the Analysis page, and arranges the reply as groups by periods.
 
 import { getJson, serverNow } from "./api.js";
+import { bucketEnd, bucketName } from "./calendar.js";
 import { csvFile, textCell } from "./csv.js";
 import { UNIT_SECONDS } from "./durations.js";
 import { distinctThingNames, settingsOf } from "./fields.js";
 import { dateFormat } from "./format.js";
 import { functionName, isAdditive, isDuration, resultUnit } from "./functions.js";
-import { bucketEnd, bucketName } from "./periods.js";
 import { groupingKeys, toQuery } from "./question.js";
 import { commonSettings, compareText, labelOf } from "./things.js";
 
@@ -74,6 +74,7 @@ function collectGroups(question, buckets, { things, latestByThing }) {
   const groups = new Map();
   /** @param {Group["id"]} id */
   const groupOf = (id) => {
+    /** @type {Group} */
     const group = groups.get(JSON.stringify(id)) ?? { id, things: [], values: new Map() };
     groups.set(JSON.stringify(id), group);
     return group;

@@ -1,8 +1,8 @@
 // The question of the Analysis page: how the URL holds it, and the aggregate query that it makes.
 
+import { DEFAULT_RANGE, resolveRange } from "./calendar.js";
 import { parseDuration, SECOND_MS } from "./durations.js";
 import { needsThreshold } from "./functions.js";
-import { DEFAULT_RANGE, resolveRange } from "./periods.js";
 import { toIsoRange } from "./time-range.js";
 
 const MAX_PERIODS = 1000;

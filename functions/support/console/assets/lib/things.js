@@ -80,12 +80,26 @@ export function nameBatches(names) {
  * @param {string[]} names
  * @returns {Promise<Map<string, T>>}
  */
-export async function loadByThing(path, names) {
+async function loadByThing(path, names) {
   /** @type {T[]} */
   const items = [];
   for (const things of nameBatches(names)) items.push(...(await listAll(path, { things })));
   return new Map(items.map((item) => [item.thing, item]));
 }
+
+/**
+ * @param {DomainPaths} paths
+ * @param {string[]} names
+ * @returns {Promise<Map<string, LatestValues>>}
+ */
+export const loadLatestOf = (paths, names) => loadByThing(paths.latest, names);
+
+/**
+ * @param {DomainPaths} paths
+ * @param {string[]} names
+ * @returns {Promise<Map<string, ThingFields>>}
+ */
+export const loadFieldsOf = (paths, names) => loadByThing(paths.fields, names);
 
 /**
  * The fields that some things have reported, in the order for display. A field has a display name

@@ -6,7 +6,7 @@ import { formatFieldValue, isStale, settingsOf } from "../lib/fields.js";
 import { relativeTime } from "../lib/format.js";
 import { thingHref } from "../lib/links.js";
 import { domainPaths } from "../lib/paths.js";
-import { loadByThing } from "../lib/things.js";
+import { loadFieldsOf, loadLatestOf } from "../lib/things.js";
 
 /** @param {{domain: string, thing: string}} alert */
 const thingKey = ({ domain, thing }) => `${domain}/${thing}`;
@@ -14,17 +14,16 @@ const thingKey = ({ domain, thing }) => `${domain}/${thing}`;
 /**
  * Fetches an item for each alert's thing into `target`. A failure is ignored, because the alerts
  * must be shown even without these details.
- * @template {{thing: string}} T
+ * @template T
  * @param {Map<string, T>} target
- * @param {"fields" | "latest"} list
+ * @param {(paths: DomainPaths, names: string[]) => Promise<Map<string, T>>} load
  * @param {Alert[]} alerts
  */
-async function loadInto(target, list, alerts) {
+async function loadInto(target, load, alerts) {
   const domains = [...new Set(alerts.map((alert) => alert.domain))];
   const loads = domains.map(async (domain) => {
     const names = alerts.filter((alert) => alert.domain === domain).map((alert) => alert.thing);
-    /** @type {Map<string, T>} */
-    const items = await loadByThing(domainPaths(domain)[list], names);
+    const items = await load(domainPaths(domain), names);
     for (const [thing, item] of items) target.set(thingKey({ domain, thing }), item);
   });
   await Promise.allSettled(loads);
@@ -41,7 +40,7 @@ export class AlertCells {
   /** @param {Alert[]} alerts */
   loadSettings(alerts) {
     const missing = alerts.filter((alert) => !this.settings.has(thingKey(alert)));
-    return loadInto(this.settings, "fields", missing);
+    return loadInto(this.settings, loadFieldsOf, missing);
   }
 
   /**
@@ -49,7 +48,7 @@ export class AlertCells {
    * @param {Alert[]} alerts
    */
   async loadLatest(alerts) {
-    await loadInto(this.latest, "latest", alerts);
+    await loadInto(this.latest, loadLatestOf, alerts);
     for (const render of this.presentValueRenderers) render();
   }
 

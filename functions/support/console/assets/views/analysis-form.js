@@ -1,5 +1,6 @@
 // The form that asks a question on the Analysis page.
 
+import { BUCKET_SIZES, rangeChoiceFields } from "../lib/calendar.js";
 import { h, setChildren } from "../lib/dom.js";
 import {
   field,
@@ -11,7 +12,6 @@ import {
   select,
 } from "../lib/forms.js";
 import { FUNCTIONS, needsThreshold } from "../lib/functions.js";
-import { BUCKET_SIZES, rangeChoiceFields } from "../lib/periods.js";
 import { questionFromParams } from "../lib/question.js";
 import { commonLabelKeys, commonLabels } from "../lib/things.js";
 import { errorMessage, errorToast } from "../lib/ui.js";

@@ -3,15 +3,15 @@
 
 import { answerToCsv, fetchAnswer } from "../lib/answer.js";
 import { listAll, withQuery } from "../lib/api.js";
+import { describeRange, isoDate } from "../lib/calendar.js";
 import { h, setChildren } from "../lib/dom.js";
 import { saveFile } from "../lib/downloads.js";
 import { formatWithSettings, loadFieldsByThing } from "../lib/fields.js";
 import { formatNumber } from "../lib/format.js";
 import { needsThreshold } from "../lib/functions.js";
 import { thingHref } from "../lib/links.js";
-import { describeRange, isoDate } from "../lib/periods.js";
 import { questionFromParams, toQuery, weeklyWindow } from "../lib/question.js";
-import { fieldChoices, hasLabel, loadByThing } from "../lib/things.js";
+import { fieldChoices, hasLabel, loadLatestOf } from "../lib/things.js";
 import { button, card, emptyState, errorState, loading, notice, page } from "../lib/ui.js";
 import { DAY_OPTIONS, QuestionForm } from "./analysis-form.js";
 
@@ -28,10 +28,9 @@ const MAX_CELLS_SHOWN = 20_000;
 async function loadSubjects(context, allThings, labels) {
   const things = allThings.filter((thing) => labels.every((label) => hasLabel(thing, label)));
   const sample = things.slice(0, MAX_THINGS_SAMPLED).map(({ thing }) => thing);
-  /** @type {[Map<string, ThingFields>, Map<string, LatestValues>]} */
   const [fieldsByThing, latestByThing] = await Promise.all([
     loadFieldsByThing(context, { label: labels }),
-    loadByThing(context.paths.latest, sample),
+    loadLatestOf(context.paths, sample),
   ]);
   return { things, fieldsByThing, latestByThing };
 }

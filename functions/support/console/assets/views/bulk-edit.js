@@ -36,6 +36,7 @@ class EditTable {
   addColumn(key) {
     const heading = key ?? "Display name";
     const position = this.columns.length;
+    /** @type {HTMLInputElement[]} */
     const inputs = this.things.map((thing, row) =>
       h("input", {
         value: key === null ? thing.name : labelOf(thing, key),

@@ -1,6 +1,7 @@
 // The dialog that exports the readings of the selected things as one CSV file.
 
 import { withQuery } from "../lib/api.js";
+import { BUCKET_SIZES, isoDate, rangeChoiceFields, resolveRange } from "../lib/calendar.js";
 import { openDialog, openFormDialog } from "../lib/dialogs.js";
 import { h, setChildren } from "../lib/dom.js";
 import { fetchCsvPages, saveFile } from "../lib/downloads.js";
@@ -8,8 +9,7 @@ import { ExportFile } from "../lib/export-file.js";
 import { formatCount } from "../lib/format.js";
 import { checkbox, field, select } from "../lib/forms.js";
 import { FUNCTIONS, needsThreshold } from "../lib/functions.js";
-import { BUCKET_SIZES, isoDate, rangeChoiceFields, resolveRange } from "../lib/periods.js";
-import { fieldChoices, loadByThing, nameBatches } from "../lib/things.js";
+import { fieldChoices, loadFieldsOf, loadLatestOf, nameBatches } from "../lib/things.js";
 import { toIsoRange } from "../lib/time-range.js";
 import { button, notice } from "../lib/ui.js";
 
@@ -52,10 +52,9 @@ function showWarnings(warnings) {
 export async function openExportDialog({ domain, paths, signal }, things) {
   const zone = domain.timezone;
   const names = things.map(({ thing }) => thing);
-  /** @type {[Map<string, LatestValues>, Map<string, ThingFields>]} */
   const [latest, fieldsByThing] = await Promise.all([
-    loadByThing(paths.latest, names),
-    loadByThing(paths.fields, names),
+    loadLatestOf(paths, names),
+    loadFieldsOf(paths, names),
   ]);
   if (signal.aborted) return;
   const choices = fieldChoices(latest.values(), fieldsByThing);

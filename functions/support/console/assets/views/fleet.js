@@ -8,7 +8,7 @@ import { formatCount, relativeTime } from "../lib/format.js";
 import { searchInput, select } from "../lib/forms.js";
 import { thingHref, thingsHref } from "../lib/links.js";
 import { table } from "../lib/tables.js";
-import { commonLabels, compareText, hasLabel, loadByThing } from "../lib/things.js";
+import { commonLabels, compareText, hasLabel, loadFieldsOf, loadLatestOf } from "../lib/things.js";
 import { button, emptyState, errorMessage, labelBadges, notice, page, poll } from "../lib/ui.js";
 import { latestValuesCell, statusBadges } from "./fleet-cells.js";
 import { ThingSelection } from "./fleet-selection.js";
@@ -217,10 +217,9 @@ class ThingList {
     const { paths } = this.context;
     const names = this.currentPage(this.matchingThings()).map(({ thing }) => thing);
     const withoutSettings = names.filter((name) => !this.fieldsByThing.has(name));
-    /** @type {[Map<string, LatestValues>, Map<string, ThingFields>]} */
     const [latest, fields] = await Promise.all([
-      loadByThing(paths.latest, names),
-      loadByThing(paths.fields, withoutSettings),
+      loadLatestOf(paths, names),
+      loadFieldsOf(paths, withoutSettings),
     ]);
     for (const [name, values] of latest) this.latestByThing.set(name, values);
     for (const [name, settings] of fields) this.fieldsByThing.set(name, settings);
