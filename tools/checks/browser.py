@@ -26,7 +26,7 @@ class BrowserSession:
     def open(self, url: str = "/", width: int = 1280, **options: Any) -> Page:
         """Opens a page with its own storage, as a separate user, in a time zone far from that of any domain."""
         settings: dict[str, Any] = {"locale": "en-GB", "timezone_id": "Pacific/Honolulu", "base_url": self.origin}
-        page = self.browser.new_page(viewport={"width": width, "height": 820}, **settings, **options)
+        page = self.browser.new_page(viewport={"width": width, "height": 820}, **(settings | options))
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("console", lambda line: self.record_error(page, line.text) if line.type == "error" else None)
         page.goto(url)

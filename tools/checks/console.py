@@ -24,7 +24,19 @@ from checks.harness import Server, report_ok, run, serve
 MARKUP = "<img src=x onerror=alert(1)><b>"
 DOMAIN = "/v1/domains/acme"
 THING = "/#/d/acme/things/f1"
-PAGES = ["Things", "Alerts", "Rules", "Channels", "Members", "Keys", "Audit log", "Settings", "Domains", "Users"]
+PAGES = [
+    "Things",
+    "Analysis",
+    "Alerts",
+    "Rules",
+    "Channels",
+    "Members",
+    "Keys",
+    "Audit log",
+    "Settings",
+    "Domains",
+    "Users",
+]
 
 
 def expect_page_rendered(page: Page) -> None:
@@ -195,12 +207,14 @@ def check_invited_viewer(session: BrowserSession, admin: Page, api: Server) -> N
     submit(page, "Create my account", {"Choose a username": "ada", "Choose a password": "correct horse"})
     expect(page.get_by_label("Domain", exact=True).locator("option")).to_have_text([f"Acme {MARKUP}"])
     expect(page.get_by_text("temperature above 8")).to_be_visible()
-    expect(page.locator(".menu a")).to_have_text(["Things", "Alerts", "Rules", "Members", "API reference", "ada"])
+    expect(page.locator(".menu a")).to_have_text(
+        ["Things", "Analysis", "Alerts", "Rules", "Members", "API reference", "ada"]
+    )
     for path, buttons in [("things", []), ("alerts", []), ("rules", []), ("members", ["Leave"])]:
         page.goto(f"/#/d/acme/{path}")
         expect_heading(page, path.capitalize())
         expect_page_rendered(page)
-        expect(page.locator("main button")).to_have_text(buttons)
+        expect(page.locator("main button:visible")).to_have_text(buttons)
     page.goto(THING)
     expect(page.locator(".chart .series")).to_have_count(1)
     expect(page.locator(".tabs a, .page-head button")).to_have_text(["Download CSV", "Charts", "State"])

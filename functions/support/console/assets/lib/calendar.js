@@ -59,12 +59,34 @@ function startOf(wallClock, unit) {
   return day.getTime() - (unit === "w" ? (day.getUTCDay() + 6) % 7 : 0) * DAY_MS;
 }
 
-/** @param {string} [offset] */
-function offsetToMs(offset) {
-  if (!offset) return 0;
-  const { unit, seconds } = parseDuration(offset);
-  if (["s", "m", "h", "d"].includes(unit)) return seconds * SECOND_MS;
-  throw new Error("Write the shift of the periods in minutes, hours or days: 30m, 9h or 14d.");
+/**
+ * The API's `offset`, such as `9h`, `-1d` or `3mo`. One of the two parts is zero.
+ * @param {string} [offset]
+ */
+function parseOffset(offset) {
+  if (!offset) return { months: 0, ms: 0 };
+  const sign = offset.startsWith("-") ? -1 : 1;
+  const { count, unit, seconds } = parseDuration(offset.replace(/^-/, ""));
+  if (!unit || unit === "y") {
+    throw new Error("Shift periods by a whole number and a unit, such as 30m, 9h, -1d or 3mo.");
+  }
+  if (unit === "mo") return { months: sign * count, ms: 0 };
+  return { months: 0, ms: sign * seconds * SECOND_MS };
+}
+
+/**
+ * The part of the buckets' offset that also moves a range. All of it does if the range is made of
+ * such buckets, and otherwise only the time of day.
+ * @param {string | undefined} rangeUnit
+ * @param {{every?: string, offset?: string}} buckets
+ */
+function rangeShift(rangeUnit, { every, offset }) {
+  const { months, ms } = parseOffset(offset);
+  const { unit, seconds } = parseDuration(every ?? null);
+  if (rangeUnit === unit)
+    return { months: unit === "y" ? months : 0, ms: ms % (seconds * SECOND_MS) };
+  if (rangeUnit === "y" && unit === "mo") return { months: 0, ms };
+  return { months: 0, ms: ms % Math.min(DAY_MS, seconds * SECOND_MS) };
 }
 
 /**
@@ -76,13 +98,12 @@ function offsetToMs(offset) {
  */
 export function resolveRange({ range, first, last, every, offset }, zone) {
   const named = RANGES.get(range ?? "");
-  const bucketUnit = parseDuration(every ?? null).unit;
-  const movesByDays = named?.unit === bucketUnit || (named?.unit === "y" && bucketUnit === "mo");
-  const shift = movesByDays ? offsetToMs(offset) : offsetToMs(offset) % DAY_MS;
+  const { months, ms } = rangeShift(named?.unit, { every, offset });
   /** @param {number} wallClock */
-  const toInstant = (wallClock) => fromWallClock(wallClock + shift, zone);
+  const toInstant = (wallClock) => fromWallClock(addUnits(wallClock, months, "mo") + ms, zone);
   if (named) {
-    const current = startOf(toWallClock(serverNow(), zone) - shift, named.unit);
+    const today = startOf(toWallClock(serverNow(), zone) - ms, months ? "mo" : "d");
+    const current = startOf(addUnits(today, -months, "mo"), named.unit);
     const start = addUnits(current, -named.back, named.unit);
     return { from: toInstant(start), to: toInstant(addUnits(start, named.length, named.unit)) };
   }
@@ -123,8 +144,9 @@ export function rangeChoiceFields({ range = DEFAULT_RANGE, first, last }) {
 export function bucketEnd(start, { every, offset }, zone) {
   const { count, unit, seconds } = parseDuration(every);
   if (seconds < UNIT_SECONDS.d) return start + seconds * SECOND_MS;
-  const shift = offsetToMs(offset);
-  return fromWallClock(addUnits(toWallClock(start, zone) - shift, count, unit) + shift, zone);
+  const { ms } = parseOffset(offset);
+  const firstDay = startOf(toWallClock(start, zone) - ms, "d");
+  return fromWallClock(addUnits(firstDay, count, unit) + ms, zone);
 }
 
 /**
@@ -137,7 +159,7 @@ export function bucketName(start, { every, offset }, zone) {
   const { unit, seconds } = parseDuration(every);
   /** @param {Intl.DateTimeFormatOptions} options */
   const format = (options) => dateFormat(zone, options).format(start);
-  if (seconds < UNIT_SECONDS.d || offsetToMs(offset) % DAY_MS) {
+  if (seconds < UNIT_SECONDS.d || parseOffset(offset).ms % DAY_MS) {
     return format({ dateStyle: "medium", timeStyle: "short" });
   }
   if (unit === "w") return `Week of ${format({ dateStyle: "medium" })}`;

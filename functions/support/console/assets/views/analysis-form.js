@@ -33,6 +33,7 @@ const RANK_OPTIONS = [
   ["bottom", "The lowest"],
 ];
 const DEFAULT_RANK_COUNT = 5;
+const MAX_RANK_COUNT = 100;
 
 /**
  * Adds the value from the URL if it is no option, so that the form shows what the table answers.
@@ -209,7 +210,7 @@ export class QuestionForm {
   read({ rank, count, ...values }) {
     const params = new URLSearchParams(values);
     params.set("threshold", String(parseNumber(values.threshold, "Limit") ?? ""));
-    if (rank) params.set(rank, String(parseInteger(count, "How many", 1) ?? ""));
+    if (rank) params.set(rank, String(parseInteger(count, "How many", 1, MAX_RANK_COUNT) ?? ""));
     return { ...questionFromParams(params), label: this.labels.values, by: this.groups.values };
   }
 
