@@ -228,30 +228,33 @@ def check_monthly_use(session: BrowserSession, page: Page, api: Server) -> None:
     choose(page, {"Range": "Last year", "One row for each": "flat", "One column for each": "Month"})
     with session.expect_refusal(422):
         button(page, "Show").click()
-        expect(page.get_by_role("alert")).to_contain_text("m³")
+        expect(page.get_by_role("alert")).to_contain_text("Make rows by a further label")
     choose(page, {"And for each": "medium"})
     button(page, "Show").click()
-    months = [f"Jan {LAST_YEAR}", f"Feb {LAST_YEAR}"]
+    months = [f"Jan {LAST_YEAR}", f"Feb {LAST_YEAR}", f"Mar {LAST_YEAR}"]
     expect_answer(
         page,
         [
             ["flat", "medium", *months, "Total"],
-            ["1", "electricity", "1,500.0 kWh", "100.5 kWh", "1,600.5 kWh"],
-            ["1", "water", "3.0 m³", "4.0 m³", "7.0 m³"],
-            ["2", "electricity", "400.0 kWh", "15.0 kWh", "415.0 kWh"],
-            ["3", "electricity", "–", "–", "–"],
+            ["1", "electricity", "1,500.0 kWh", "100.5 kWh", "0.0 kWh", "1,600.5 kWh"],
+            ["1", "water", "3.0 m³", "4.0 m³", "0.0 m³", "7.0 m³"],
+            ["2", "electricity", "400.0 kWh", "15.0 kWh", "0.0 kWh", "415.0 kWh"],
+            ["3", "electricity", "–", "–", "–", "–"],
         ],
     )
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     expected = [
         ["flat", "medium", "Unit", *months, "Total"],
-        ["1", "electricity", "kWh", "1500", "100.5", "1600.5"],
+        ["1", "electricity", "kWh", "1500", "100.5", "0", "1600.5"],
     ]
     harness.expect(download(page, "Download CSV")[:2], expected, "each flat's monthly use is shown and downloaded")
+    warnings = page.locator(".answer .notice")
+    expect(warnings.last).to_contain_text(f"e3 (1 Jun {LAST_YEAR - 1}")
+    expect(warnings.filter(has_text="replace")).to_have_count(0)
     api.call("PATCH", "/v1/domains/house/things/e2", {"corrections": []})
     page.reload()
-    expect(page.locator(".answer .notice", has_text="e2")).to_be_visible()
-    report_ok("the API's warnings are shown with the table")
+    expect(warnings.filter(has_text="replace")).to_contain_text("e2")
+    report_ok("a meter that has stopped, and a replacement that was not recorded, give warnings")
 
 
 def check_typed_numbers(session: BrowserSession, api: Server) -> None:

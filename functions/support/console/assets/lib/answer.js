@@ -1,11 +1,11 @@
 // Asks the API a question of the Analysis page, and arranges the reply as groups by periods.
 
-import { getJson, serverNow } from "./api.js";
+import { ApiError, getJson, serverNow } from "./api.js";
 import { bucketEnd, bucketName } from "./calendar.js";
 import { csvFile, textCell } from "./csv.js";
 import { UNIT_SECONDS } from "./durations.js";
-import { distinctThingNames, settingsOf } from "./fields.js";
-import { dateFormat } from "./format.js";
+import { distinctThingNames, isStale, settingsOf } from "./fields.js";
+import { dateFormat, formatDateTime } from "./format.js";
 import { functionName, isAdditive, isDuration, resultUnit } from "./functions.js";
 import { groupingKeys, toQuery } from "./question.js";
 import { commonSettings, compareText, labelOf } from "./things.js";
@@ -30,6 +30,7 @@ import { commonSettings, compareText, labelOf } from "./things.js";
  */
 
 const MAX_RESULTS = 200_000;
+const MAX_STOPPED_NAMED = 5;
 /** Sums of doubles are wrong in their last digits. */
 const SIGNIFICANT_DIGITS = 14;
 
@@ -98,6 +99,42 @@ function collectGroups(question, buckets, { things, latestByThing }) {
 }
 
 /**
+ * Warns of things that stopped reporting before the range ended, since their amounts are too low.
+ * @param {Question} question
+ * @param {TimeRange} range
+ * @param {Subjects} subjects
+ * @param {string} zone
+ */
+function stoppedWarnings({ field, fn }, range, { things, latestByThing, fieldsByThing }, zone) {
+  if (!isAdditive(fn)) return [];
+  const names = distinctThingNames(things);
+  const stopped = [...latestByThing.values()].flatMap(({ thing, fields }) => {
+    if (!Object.hasOwn(fields, field)) return [];
+    const { timestamp } = fields[field];
+    const hasStopped = isStale(timestamp, settingsOf(fieldsByThing.get(thing), field));
+    if (!hasStopped || Date.parse(timestamp) >= range.to) return [];
+    return `${names.get(thing) ?? thing} (${formatDateTime(timestamp, zone)})`;
+  });
+  if (!stopped.length) return [];
+  const more = stopped.length - MAX_STOPPED_NAMED;
+  const list = `${stopped.slice(0, MAX_STOPPED_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
+  return [`The figures may be too low, because the last value of these things is old: ${list}.`];
+}
+
+/**
+ * The API refuses to combine different units, and names its own parameters as the remedy. This
+ * gives that refusal in the words of the page, and leaves any other error as it is.
+ * @param {unknown} error
+ */
+function inPageWords(error) {
+  if (!(error instanceof ApiError) || !error.message.includes("things of one unit")) return error;
+  const cause = error.message.replace(/[;:,.] +use `by=thing`.*/s, "");
+  const remedy =
+    "Make rows by a further label that tells them apart, or choose things of one kind.";
+  return new Error(`${cause}. ${remedy}`);
+}
+
+/**
  * A heading for each period. It says so if the range or the present cuts the period short.
  * @param {number[]} starts
  * @param {Question} question
@@ -158,7 +195,9 @@ export async function fetchAnswer(context, question, subjects) {
   const zone = context.domain.timezone;
   const { field, fn, every } = question;
   const { range, params } = toQuery(question, zone);
-  const { buckets, warnings } = await fetchBuckets(context, params);
+  const { buckets, warnings } = await fetchBuckets(context, params).catch((error) => {
+    throw inPageWords(error);
+  });
   const groups = collectGroups(question, buckets, subjects);
   const starts = [...new Set(groups.flatMap((group) => [...group.values.keys()]))];
   starts.sort((a, b) => a - b);
@@ -191,7 +230,9 @@ export async function fetchAnswer(context, question, subjects) {
     title: `${fieldName}: ${functionName(fn).toLowerCase()}`,
     groupHeadings: keys.length ? keys : ["Thing"],
     columns: withTotal ? [...periods, "Total"] : periods,
-    ...{ range, rows, warnings },
+    range,
+    rows,
+    warnings: [...warnings, ...stoppedWarnings(question, range, subjects, zone)],
   };
 }
 

@@ -65,7 +65,13 @@ export function toQuery(question, zone) {
   }
   /** @type {QueryParams} */
   const params = {
-    ...{ label, field, fn, every, offset, top, bottom },
+    label,
+    field,
+    fn,
+    every,
+    offset,
+    top,
+    bottom,
     ...toIsoRange(range),
     tz: zone,
     threshold: needsThreshold(fn) && threshold,

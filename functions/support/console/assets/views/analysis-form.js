@@ -153,7 +153,7 @@ export class QuestionForm {
     this.every = select("every", including([["", "Whole range"], ...BUCKET_SIZES], every), every, {
       onchange,
     });
-    this.offset = input("offset", question.offset, { placeholder: "Such as 9h or 14d" });
+    this.offset = input("offset", question.offset, { placeholder: "9h, 14d, 3mo" });
     this.rank = select("rank", RANK_OPTIONS, (top && "top") || (bottom && "bottom"), { onchange });
     this.count = numberInput("count", Number(top || bottom) || DEFAULT_RANK_COUNT, {
       required: true,

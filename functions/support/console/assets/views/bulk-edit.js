@@ -2,10 +2,10 @@
 
 import { sendJson } from "../lib/api.js";
 import { openFormDialog } from "../lib/dialogs.js";
-import { h } from "../lib/dom.js";
+import { h, setChildren } from "../lib/dom.js";
 import { formatCount } from "../lib/format.js";
 import { commonLabelKeys, labelOf } from "../lib/things.js";
-import { button, toast } from "../lib/ui.js";
+import { button, notice, toast } from "../lib/ui.js";
 
 const MAX_THINGS = 500;
 /** Further labels get their column when the user asks for it. */
@@ -21,6 +21,7 @@ class EditTable {
   /** @type {EditColumn[]} */
   columns = [];
   headings = h("tr", "", h("th", { scope: "col" }, "Thing"));
+  messages = h("div", "messages");
   fillRow = h("tr", "fill-row", h("th", { scope: "row" }, "Set for all"));
 
   /** @param {Thing[]} things */
@@ -47,8 +48,10 @@ class EditTable {
       }),
     );
     const fill = h("input", { maxlength: MAX_VALUE_LENGTH, "aria-label": `${heading} of all` });
-    /** @type {string[]} */
-    let beforeFill = [];
+    // An input drops line breaks, so edits are found by comparing with what it first held.
+    const original = inputs.map((input) => input.value);
+    let beforeFill = original;
+    fill.addEventListener("keydown", (event) => moveDown(event, inputs[0]));
     fill.addEventListener("focus", () => {
       if (!fill.value) beforeFill = inputs.map((input) => input.value);
     });
@@ -60,11 +63,10 @@ class EditTable {
     };
     const emptyButton = button("Empty", empty, "small quiet");
     emptyButton.ariaLabel = `Empty ${heading}`;
-    this.headings.append(h("th", { scope: "col" }, heading, emptyButton));
-    this.fillRow.append(h("td", "", fill));
+    this.headings.append(h("th", { scope: "col" }, heading));
+    this.fillRow.append(h("td", "", h("div", "fill", fill, emptyButton)));
     for (const [row, input] of inputs.entries()) this.rows[row].append(h("td", "", input));
-    // An input drops line breaks, so edits are found by comparing with what it first held.
-    this.columns.push({ key, inputs, original: inputs.map((input) => input.value) });
+    this.columns.push({ key, inputs, original });
   }
 
   /** @param {string} key */
@@ -83,10 +85,17 @@ class EditTable {
     const text = event.clipboardData?.getData("text/plain").replace(/\r?\n$/, "") ?? "";
     if (!/[\t\n]/.test(text)) return;
     event.preventDefault();
-    for (const [row, line] of text.split(/\r?\n/).entries()) {
-      for (const [column, cell] of line.split("\t").entries()) {
-        const input = this.columns[firstColumn + column]?.inputs[firstRow + row];
-        if (input) input.value = cell;
+    const block = text.split(/\r?\n/).map((line) => line.split("\t"));
+    const fits =
+      firstRow + block.length <= this.things.length &&
+      block.every((cells) => firstColumn + cells.length <= this.columns.length);
+    const refusal =
+      "Nothing was pasted, because the copied cells do not fit in the table from here.";
+    setChildren(this.messages, !fits && notice(refusal, "error"));
+    if (!fits) return;
+    for (const [row, cells] of block.entries()) {
+      for (const [column, cell] of cells.entries()) {
+        this.columns[firstColumn + column].inputs[firstRow + row].value = cell;
       }
     }
   }
@@ -121,7 +130,7 @@ function moveDown(event, next) {
 
 /** @param {EditTable} table */
 function addLabelControls(table) {
-  const key = h("input", { "aria-label": "New label", placeholder: "A label's key, such as site" });
+  const key = h("input", { "aria-label": "New label", placeholder: "Such as site" });
   const add = button("Add a label", () => {
     const text = key.value.trim();
     key.setCustomValidity(
@@ -151,7 +160,7 @@ export function openBulkEdit(context, things) {
   }
   const table = new EditTable(things);
   const hint = "An empty cell removes the name or the label. You can paste from a spreadsheet.";
-  const fields = [h("p", "muted", hint), table.element, addLabelControls(table)];
+  const fields = [h("p", "muted", hint), table.element, table.messages, addLabelControls(table)];
   const title = `Edit ${formatCount(things.length, "thing")}`;
   const dialog = openFormDialog(title, fields, "Save", async () => {
     const patches = table.patches();
