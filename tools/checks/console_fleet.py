@@ -74,7 +74,7 @@ def create_school(api: Api) -> None:
 
 def create_house(api: Api) -> None:
     """Meters that are read on the first of January, February and March. Flat 3's meter stopped long before."""
-    meters = [
+    meters: list[tuple[str, str, str, str, list[float]]] = [
         ("e1", "1", "electricity", "kWh", [1000, 2500, 2600.5]),
         ("w1", "1", "water", "m³", [10, 13, 17]),
         ("e2", "2", "electricity", "kWh", [5000, 5400, 1260]),
