@@ -128,9 +128,11 @@ def check_list(page: Page) -> None:
         page.get_by_label("Search things").fill(text)
         expect(names).to_have_text(found)
     page.get_by_label("Search things").fill("")
-    choose(page, {"Order": "Quiet longest first"})
-    expect(names).to_have_text(["c3", "Main meter", "Walk-in Freezer"])
+    choose(page, {"Order": "Last seen first"})
+    expect(page).to_have_url("/#/d/shop/things?sort=recent")
     page.reload()
+    expect(names).to_have_text(["Walk-in Freezer", "Main meter", "c3"])
+    choose(page, {"Order": "Quiet longest first"})
     expect(names).to_have_text(["c3", "Main meter", "Walk-in Freezer"])
     report_ok("the list shows the fields that matter, marks stale things, searches, and sorts by last seen")
 
@@ -197,6 +199,23 @@ def check_export(page: Page, api: Server) -> None:
     api.call("PATCH", "/v1/domains/school/things/room-02", {"name": "Room 2", "units": None})
 
 
+def check_export_across_clock_change(page: Page, api: Server) -> None:
+    readings = [
+        {"timestamp": "2025-10-26T00:30:00.25Z", "n": 2**53 + 1},
+        {"timestamp": "2025-10-26T01:30:00Z", "n": "=2"},
+    ]
+    api.call("POST", "/v1/domains/school/things/room-39/metrics", readings)
+    button(page, "Export").click()
+    choose(page.get_by_role("dialog"), {"Range": "Other dates"})
+    page.get_by_label("First day").fill("2025-10-26")
+    page.get_by_label("Last day").fill("2025-10-26")
+    expected = [
+        ["2025-10-26 02:30:00.25", "UTC+02:00", "room-39", "Lab", "9007199254740993"],
+        ["2025-10-26 02:30:00", "UTC+01:00", "room-39", "Lab", "'=2"],
+    ]
+    harness.expect(download(page, "Download")[1:], expected, "an export tells a repeated hour apart, and keeps digits")
+
+
 def check_ranking(page: Page) -> None:
     navigate(page, "Analysis")
     choose(page, {"Field": "CO2", "Range": "Last week", "Only on": "Monday to Friday", "Keep": "The highest"})
@@ -211,7 +230,9 @@ def check_ranking(page: Page) -> None:
     ]
     expect_answer(page, ranking)
     choose(page, {"Things": "school: east", "Keep": "The lowest", "One column for each": "Day"})
-    submit(page, "Show", {"How many": "1", "Shift periods by": "9h", "Only from": "", "Only until": ""})
+    choose(page, {"Range": "Other dates"})
+    days = {"First day": str(LAST_MONDAY), "Last day": str(LAST_MONDAY + timedelta(days=6))}
+    submit(page, "Show", days | {"How many": "1", "Shift periods by": "9h", "Only from": "", "Only until": ""})
     # The range moves with the days, so the reading of Monday at 08:00 belongs to the week before.
     expect(page.locator(".answer tbody :is(th, td)")).to_have_text(["Room 38", "1,200 ppm", "890 ppm"])
     expect(page.locator(".answer thead .figure")).to_contain_text(["09:00", "09:00"])
@@ -297,6 +318,7 @@ def main() -> None:
         check_bulk_edit(page, api)
         check_alerts(page, api)
         check_export(page, api)
+        check_export_across_clock_change(page, api)
         check_ranking(page)
         check_monthly_use(session, page, api)
         check_refused_username(page)

@@ -128,9 +128,12 @@ function stoppedWarnings({ field, fn }, range, { things, latestByThing, fieldsBy
  */
 function inPageWords(error) {
   if (!(error instanceof ApiError) || !error.message.includes("things of one unit")) return error;
-  const cause = error.message.replace(/[;:,.] +use `by=thing`.*/s, "");
+  const [, parameter, cause] = error.message.match(/^`(\w+)`: (.*);/s) ?? [];
+  if (!cause) return error;
   const remedy =
-    "Make rows by a further label that tells them apart, or choose things of one kind.";
+    parameter === "by"
+      ? "Make rows by a further label that tells them apart, or choose things of one kind."
+      : "Under Things, choose a label that only things of one kind have.";
   return new Error(`${cause}. ${remedy}`);
 }
 
