@@ -23,7 +23,6 @@ pub async fn delete_a_misspelled_field() -> App {
     ]);
     app.post(METRICS, rows).await.is(200);
     app.run_worker().await;
-    assert_eq!(app.digests("day#").await.len(), 4);
     delete(&app, "field=tmep&field=a,b")
         .await
         .is(200)
@@ -54,10 +53,38 @@ async fn only_the_named_fields_in_the_range_are_deleted() {
 }
 
 #[tokio::test]
+async fn day_blocks_lose_the_field_at_once() {
+    let app = App::with_domain().await;
+    let two_days = readings(
+        "2025-10-31T00:00:00Z",
+        3_600,
+        48,
+        |n| json!({"tmep": n, "rh": n}),
+    );
+    app.post(METRICS, two_days).await.is(200);
+    app.run_worker().await;
+    assert_eq!(app.digests("day#").await.len(), 2);
+    delete(&app, "field=tmep").await.has(json!({"deleted": 24}));
+    for _ in 0..2 {
+        let counts = json!({"items": [{"tmep.count": 24, "rh.count": 48}]});
+        app.get(&format!("{METRICS}/aggregate?fn=count"))
+            .await
+            .has(counts);
+        let latest = json!({"fields": {"tmep": {"value": 23}, "rh": {"value": 47}}});
+        app.get(&format!("{METRICS}/latest")).await.has(latest);
+        app.run_worker().await;
+    }
+    assert_eq!(app.digests("day#").await.len(), 2);
+}
+
+#[tokio::test]
 async fn a_mistaken_request_deletes_nothing() {
     let app = App::with_domain().await;
     app.post(METRICS, json!({"v": 1})).await.is(200);
-    for query in ["field=", "field", "field=timestamp", "field=$expires"] {
+    for query in ["field=", "field"] {
+        delete(&app, query).await.refuses(400, "no value");
+    }
+    for query in ["field=timestamp", "field=$expires"] {
         delete(&app, query).await.refuses(422, "cannot be a field");
     }
     let many = Vec::from_iter((0..101).map(|n| format!("field=f{n}"))).join("&");
@@ -141,11 +168,12 @@ async fn a_deletion_continues_after_a_failure_and_after_running_out_of_time() {
     app.post(&format!("{METRICS}?mode=replace"), rows)
         .await
         .is(200);
-    let has_failed = Arc::new(AtomicBool::new(false));
+    let is_down = Arc::new(AtomicBool::new(true));
+    let seen_down = is_down.clone();
     let advance = app.clock_advancer();
     app.proxy.hook(move |call| {
         let is_delete = call.is("DeleteItem", "metrics");
-        let fails = is_delete && !has_failed.swap(true, Relaxed);
+        let fails = is_delete && seen_down.load(Relaxed);
         if is_delete && !fails {
             advance(18);
         }
@@ -158,6 +186,7 @@ async fn a_deletion_continues_after_a_failure_and_after_running_out_of_time() {
         }
     });
     delete(&app, "field=tmep").await.is(503);
+    is_down.store(false, Relaxed);
     let first = delete(&app, "field=tmep").await.is(200);
     app.proxy.unhook();
     let cursor = first["next"].as_str().unwrap();

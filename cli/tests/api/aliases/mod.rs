@@ -3,6 +3,8 @@
 mod display_names;
 mod protocols;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use crate::support::*;
 
 const THINGS: &str = "/v1/domains/acme/things";
@@ -116,6 +118,27 @@ async fn of_two_requests_for_one_name_only_one_succeeds() {
     );
     let refused = [first, second, third].map(|reply| reply.status == 409);
     assert_eq!(refused.iter().filter(|is_refused| **is_refused).count(), 2);
+}
+
+#[tokio::test]
+async fn a_name_that_becomes_an_alias_while_its_first_reading_arrives_makes_no_thing() {
+    let app = with_aliases(json!(["a"])).await;
+    let editor = app.operator.clone();
+    let has_patched = AtomicBool::new(false);
+    app.proxy.hook(move |call| {
+        let editor = editor.clone();
+        let is_first = call.operation == "TransactWriteItems" && !has_patched.swap(true, Relaxed);
+        async move {
+            if is_first {
+                editor.patch(THING, json!({"aliases": ["b"]})).await.is(200);
+            }
+            call.forward().await
+        }
+    });
+    write(&app, "b").await.is(200);
+    app.proxy.unhook();
+    assert_eq!(thing_names(&app).await, json!(["t1"]));
+    assert_eq!(app.all(METRICS).await.len(), 1);
 }
 
 #[tokio::test]
