@@ -89,7 +89,9 @@ async fn a_mistaken_request_deletes_nothing() {
     }
     let many = Vec::from_iter((0..101).map(|n| format!("field=f{n}"))).join("&");
     delete(&app, &many).await.refuses(422, "at most 100");
-    delete(&app, "fields=v").await.is(400);
+    delete(&app, "fields=v")
+        .await
+        .refuses(422, "unknown parameter");
     delete(&app, "field=other")
         .await
         .is(200)

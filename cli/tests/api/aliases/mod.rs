@@ -41,13 +41,14 @@ pub async fn add_and_remove_aliases() -> App {
         app.advance(1);
     }
     app.post("/write?db=acme", "m,host=d v=1").await.is(204);
+    app.post(THINGS, json!({"thing": "e"})).await.is(201);
     app
 }
 
 #[tokio::test]
 async fn a_name_writes_to_the_thing_only_while_it_is_an_alias() {
     let app = add_and_remove_aliases().await;
-    assert_eq!(thing_names(&app).await, json!(["a", "d", "t1"]));
+    assert_eq!(thing_names(&app).await, json!(["a", "d", "e", "t1"]));
     assert_eq!(app.all(METRICS).await.len(), 2);
     let change = json!({"changes": {"aliases": {"from": ["a", "b"], "to": ["b", "c"]}}});
     let log = app.all("/v1/domains/acme/audit").await;
