@@ -374,6 +374,10 @@ Resources:
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query, dynamodb:ConditionCheckItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
+            # For the time at which each thing was last seen.
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
             - Effect: Allow
               Action: [dynamodb:PutItem, dynamodb:DeleteItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
@@ -402,6 +406,7 @@ Resources:
         Profiles: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/profiles" } }
         Profile: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/profiles/{name}" } }
         RestoreThings: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/restore/things" } }
+        LastSeen: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/last-seen" } }
         PausedThings: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/notices/paused" } }
 
   MetricsFunction:

@@ -19,7 +19,7 @@ use crate::{
     deletion, id_records, jobs,
     metrics::layout,
     models::{
-        Domain, Label, Secret, Thing,
+        Domain, Secret, Thing,
         marks::{NAME_SOURCE, may_have_aliases},
     },
     retention, rule_reviews,
@@ -193,11 +193,11 @@ async fn queue_find_rows(store: &Store, domain: &Name, names: Vec<Name>) -> Resu
     store.write_each(writes).await
 }
 
-/// Lists by name the things whose name starts with `prefix` and that have all of `labels`.
+/// Lists by name the things whose name starts with `prefix` and that pass `filter`.
 pub async fn list(
     access: &Access<View>,
     prefix: Option<&Name>,
-    labels: &[Label],
+    filter: impl Fn(&Thing) -> bool,
     request: &PageRequest,
 ) -> Result<Page<Stored<Thing>>> {
     let sort = prefix.map_or(SortKeyCondition::All, |prefix| {
@@ -214,10 +214,7 @@ pub async fn list(
         sort,
         ..Query::new(Table::Things, access.domain_name())
     });
-    pagination::list_entities(access.store(), source, request, |thing| {
-        labels.iter().all(|label| label.matches(thing))
-    })
-    .await
+    pagination::list_entities(access.store(), source, request, filter).await
 }
 
 pub async fn get(access: &Access<View>, thing: &Name) -> Result<Stored<Thing>> {
@@ -235,27 +232,38 @@ pub async fn update(
     let store = access.store();
     retry_on_conflict(|| async {
         let old = entity::load(store, &Thing::key(access.domain_name(), thing)).await?;
-        let value = change(&old)?;
-        retention::check_confirmed(
-            old.value.retention,
-            value.retention,
-            value.confirm_retention,
-        )?;
-        // Both versions include `extra`, so that the audit log records removals from it.
-        let mut new = old.next_version(value)?.with_extra_shown(true);
-        let old = old.with_extra_shown(true);
-        let mut writes = retention::on_thing_change(&domain, &old, &mut new, access.now())?;
-        writes.extend(on_thing_change(access, &domain, &old, &mut new)?);
-        let changes = [ThingChange {
-            old: Some(&old.value),
-            new: Some(&new.value),
-        }];
-        writes.extend(aliases::index_writes(store, &domain, &changes).await?);
-        writes.push(new.conditional_put(Some(&old)));
+        let (new, writes) = prepare_update(access, &domain, &old, &change).await?;
         let is_committed = store.commit(writes).await?;
-        Ok(Attempt::done_if(is_committed, new.with_extra_shown(false)))
+        Ok(Attempt::done_if(is_committed, new))
     })
     .await
+}
+
+/// Checks a change to `old`, and returns the changed thing with the writes that store it. Nothing is written yet.
+pub async fn prepare_update(
+    access: &Access<Edit>,
+    domain: &Stored<Domain>,
+    old: &Stored<Thing>,
+    change: &impl Change<Thing>,
+) -> Result<(Stored<Thing>, Vec<Write>)> {
+    let value = change(old)?;
+    retention::check_confirmed(
+        old.value.retention,
+        value.retention,
+        value.confirm_retention,
+    )?;
+    // Both versions include `extra`, so that the audit log records removals from it.
+    let mut new = old.next_version(value)?.with_extra_shown(true);
+    let old = old.clone().with_extra_shown(true);
+    let mut writes = retention::on_thing_change(domain, &old, &mut new, access.now())?;
+    writes.extend(on_thing_change(access, domain, &old, &mut new)?);
+    let changes = [ThingChange {
+        old: Some(&old.value),
+        new: Some(&new.value),
+    }];
+    writes.extend(aliases::index_writes(access.store(), domain, &changes).await?);
+    writes.push(new.conditional_put(Some(&old)));
+    Ok((new.with_extra_shown(false), writes))
 }
 
 /// Updates the alert timestamps in `new`. Returns the audit entry and the rule review to commit with the change.

@@ -68,6 +68,10 @@ pub fn thing(domain: &str, name: &str) -> String {
     format!("{}/{name}", things(domain))
 }
 
+pub fn last_seen(domain: &str) -> String {
+    in_domain(domain, "last-seen")
+}
+
 pub fn state(domain: &str, thing_name: &str) -> String {
     format!("{}/state", thing(domain, thing_name))
 }

@@ -77,6 +77,8 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("DELETE", "/v1/domains/{domain}/memberships/{username}", "", "", 204, "uunnfffyfffffyyy"),
     ("POST", "/v1/domains/{domain}/things", "", r#"{"thing": "new"}"#, 201, EDIT),
     ("GET", "/v1/domains/{domain}/things", "", "", 200, VIEW),
+    ("PATCH", "/v1/domains/{domain}/things", "", r#"[{"thing": "t1", "name": "New"}]"#, 200, EDIT),
+    ("GET", "/v1/domains/{domain}/last-seen", "", "", 200, VIEW),
     ("GET", "/v1/domains/{domain}/things/{thing}", "", "", 200, VIEW),
     ("PATCH", "/v1/domains/{domain}/things/{thing}", "", r#"{"name": "New"}"#, 200, EDIT),
     ("DELETE", "/v1/domains/{domain}/things/{thing}", "", "", 202, EDIT),

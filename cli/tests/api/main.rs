@@ -40,6 +40,7 @@ mod init;
 mod large_store;
 mod latest;
 mod lost_races;
+mod managing;
 mod memberships;
 mod model;
 mod profiles;

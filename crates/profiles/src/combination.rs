@@ -4,7 +4,7 @@
 //! A change is refused only for a fault that it adds. A device's write can give a thing a label, and
 //! is never refused for that. So a thing can already have a fault, and must remain editable.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use fields::{FieldModel, Profile, SettingsByField};
 use series::InputError;
@@ -16,8 +16,9 @@ use shared::{
 use store::{Change, Error, Query, Result, Stored, schema::Table};
 
 /// Checks new and changed things against the domain's profiles.
+#[derive(Clone)]
 pub struct CombinationCheck {
-    profiles: Vec<Profile>,
+    profiles: Arc<[Profile]>,
 }
 
 impl CombinationCheck {
@@ -26,7 +27,9 @@ impl CombinationCheck {
         let source = ProfileSource::new(access.records(), access.stored_domain());
         let mut profiles = source.load().await?;
         profiles.retain(|profile| expressions(&profile.fields).next().is_some());
-        Ok(Self { profiles })
+        Ok(Self {
+            profiles: profiles.into(),
+        })
     }
 
     /// Fails if `new` has a fault that `old` does not have. `old` is `None` for a new thing.

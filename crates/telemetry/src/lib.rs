@@ -13,6 +13,7 @@ mod digest_table;
 mod field_filter;
 pub mod foreign;
 mod intervals;
+mod last_seen;
 mod latest;
 pub mod pause;
 mod range;
@@ -20,6 +21,7 @@ mod scan;
 mod search;
 pub mod state;
 mod thing_filter;
+mod thing_search;
 mod thing_set;
 pub mod time_index;
 mod warnings;
@@ -32,10 +34,12 @@ pub use delete::{Deleted, delete, log_deletion};
 pub use delete_fields::FieldsToDelete;
 pub use field_filter::FieldFilter;
 pub use intervals::{IntervalReader, IntervalWarnings};
+pub use last_seen::{LastSeen, LastSeenCursor, MAX_LAST_SEEN_THINGS, list_last_seen};
 pub use latest::{LatestValues, TimedValue, latest, latest_of_things};
 pub use range::{RangeCursor, RangeQuery, range, range_by_index, range_by_thing};
 pub use scan::ReadingScan;
 pub use thing_filter::{SelectedThings, ThingFilter, ThingsParams, select_things};
+pub use thing_search::ThingSearch;
 pub use thing_set::ThingSet;
 pub use write::{
     MetadataUpdates, OverwritePolicy, ResolvedThing, RowBatch, WriteMode, WriteOptions,

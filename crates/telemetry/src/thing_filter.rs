@@ -12,6 +12,8 @@ use shared::{
 use store::{Error, Name, PageRequest, Result, Stored};
 use utoipa::IntoParams;
 
+use crate::ThingSearch;
+
 /// Matches the things that have all of the labels and, if any names are given, one of the names.
 #[derive(Debug, Default)]
 pub struct ThingFilter {
@@ -67,19 +69,35 @@ pub async fn select_things(
     thing_filter: &ThingFilter,
     request: &PageRequest,
 ) -> Result<SelectedThings> {
+    let selected = find_things(access, thing_filter, &ThingSearch::default(), request).await?;
+    ThingReadings::load_field_models(&selected.things).await?;
+    Ok(selected)
+}
+
+/// Like [`select_things`], but the things must also match `search`, and their field models are not
+/// loaded.
+pub(crate) async fn find_things(
+    access: &Access<View>,
+    thing_filter: &ThingFilter,
+    search: &ThingSearch,
+    request: &PageRequest,
+) -> Result<SelectedThings> {
+    let labels = &thing_filter.labels;
+    let is_match =
+        |thing: &Thing| labels.iter().all(|label| label.matches(thing)) && search.matches(thing);
     if thing_filter.names.is_empty() {
-        select_from_list(access, thing_filter, request).await
+        select_from_list(access, is_match, request).await
     } else {
-        select_by_name(access, thing_filter, request).await
+        select_by_name(access, &thing_filter.names, is_match, request).await
     }
 }
 
 async fn select_from_list(
     access: &Access<View>,
-    thing_filter: &ThingFilter,
+    is_match: impl Fn(&Thing) -> bool,
     request: &PageRequest,
 ) -> Result<SelectedThings> {
-    let page = things::list(access, None, &thing_filter.labels, request).await?;
+    let page = things::list(access, None, is_match, request).await?;
     let things: Vec<_> = page
         .items
         .into_iter()
@@ -87,7 +105,6 @@ async fn select_from_list(
         .collect();
     access.store().raise_limits_for_things(things.len());
     ThingReadings::load_sources(&things).await?;
-    ThingReadings::load_field_models(&things).await?;
     Ok(SelectedThings {
         things,
         next: page.next,
@@ -98,11 +115,11 @@ async fn select_from_list(
 
 async fn select_by_name(
     access: &Access<View>,
-    thing_filter: &ThingFilter,
+    all_names: &BTreeSet<Name>,
+    is_match: impl Fn(&Thing) -> bool,
     request: &PageRequest,
 ) -> Result<SelectedThings> {
-    let mut remaining_names = thing_filter
-        .names
+    let mut remaining_names = all_names
         .iter()
         .filter(|name| Some(&***name) > request.after.as_deref());
     let names: Vec<Name> = remaining_names
@@ -124,13 +141,11 @@ async fn select_by_name(
             selected.unknown.push(name);
             continue;
         };
-        let labels = &thing_filter.labels;
-        if labels.iter().all(|label| label.matches(&thing.value)) {
+        if is_match(&thing.value) {
             selected.things.push(readings_of(access, thing));
         }
     }
     ThingReadings::load_sources(&selected.things).await?;
-    ThingReadings::load_field_models(&selected.things).await?;
     Ok(selected)
 }
 

@@ -34,6 +34,7 @@ impl<T: Entity> IntoResponse for WithEtag<T> {
 }
 
 /// Extracts the tags in the `If-Match` header. Without that header, every check passes.
+#[derive(Default)]
 pub struct IfMatch(Vec<String>);
 
 impl IfMatch {
@@ -96,11 +97,13 @@ pub fn merge_patch<T: Entity>(
     mut body: JsonBody,
     if_match: IfMatch,
     can_see_extra: bool,
-) -> Result<impl Change<T>> {
+) -> Result<impl Change<T>, Error> {
     let mut changes = std::mem::take(body.object()?);
     let extra = changes.remove("extra");
     if extra.is_some() && !can_see_extra {
-        return Err(Error::forbidden("only an admin or an operator may change `extra`").into());
+        return Err(Error::forbidden(
+            "only an admin or an operator may change `extra`",
+        ));
     }
     reject_unknown_properties::<T>(&changes)?;
     let changes = Value::Object(changes);

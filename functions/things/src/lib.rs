@@ -1,8 +1,10 @@
 //! The things function: things (the devices), their keys and their state.
 
+mod bulk_edit;
 mod create;
 mod fields;
 mod keys;
+mod last_seen;
 mod profiles;
 mod restore;
 mod state;
@@ -13,7 +15,12 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 /// The function's routes.
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
-        .routes(routes!(create::create_things, things::list_things))
+        .routes(routes!(
+            create::create_things,
+            things::list_things,
+            bulk_edit::update_things
+        ))
+        .routes(routes!(last_seen::list_last_seen))
         .routes(routes!(
             things::get_thing,
             things::update_thing,

@@ -9,6 +9,7 @@ use shared::{
     things,
 };
 use store::Name;
+use telemetry::ThingSearch;
 use utoipa::IntoParams;
 use web::{
     Auth, DomainPath, IfMatch, JsonBody, List, PageParams, Pagination, Path, Query, Result,
@@ -26,16 +27,30 @@ pub struct ListFilter {
     label: Vec<Label>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct SearchParams {
+    /// Only things that have this text in their name, their display name, an alias, or a label's
+    /// key or value. Upper and lower case are the same.
+    #[serde(default)]
+    #[param(value_type = Option<String>)]
+    pub search: ThingSearch,
+}
+
 /// List a domain's things, ordered by name.
-#[utoipa::path(get, path = "/v1/domains/{domain}/things", params(DomainPath, ListFilter, PageParams),
+#[utoipa::path(get, path = "/v1/domains/{domain}/things", params(DomainPath, ListFilter, SearchParams, PageParams),
     responses((status = 200, description = "A page of things", body = List<Thing>)))]
 pub async fn list_things(
     Auth(access): Auth<Access<View>>,
     Query(filter): Query<ListFilter>,
+    Query(SearchParams { search }): Query<SearchParams>,
     pagination: Pagination,
 ) -> Result<Response> {
     let request = pagination.page_request()?;
-    let page = things::list(&access, filter.prefix.as_ref(), &filter.label, &request).await?;
+    let is_match = |thing: &Thing| {
+        filter.label.iter().all(|label| label.matches(thing)) && search.matches(thing)
+    };
+    let page = things::list(&access, filter.prefix.as_ref(), is_match, &request).await?;
     Ok(pagination.reply(page.with_extra_shown(access.can_see_extra())))
 }
 

@@ -1,5 +1,7 @@
 //! The administration commands. Each is a thin layer over the API, which does the validation.
 
+mod batches;
+mod bulk_edit;
 pub mod correction;
 mod delete_readings;
 pub mod domain;
@@ -10,6 +12,8 @@ pub mod onboard;
 pub mod profile;
 mod retention;
 pub mod thing;
+mod thing_file;
+mod thing_list;
 pub mod user;
 
 use std::io::IsTerminal;

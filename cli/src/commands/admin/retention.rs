@@ -12,7 +12,7 @@ use store::Name;
 
 use super::Admin;
 use crate::{
-    client::{Client, with_query},
+    client::{Client, paths, with_query},
     output::{count, plain},
 };
 
@@ -70,18 +70,36 @@ pub fn update(
     mut patch: Value,
     yes: bool,
 ) -> Result<()> {
-    let domain_path = format!("/v1/domains/{domain}");
-    let path = thing.map_or_else(
-        || domain_path.clone(),
-        |thing| format!("{domain_path}/things/{thing}"),
-    );
-    if patch.get("retention").is_none() {
-        return admin.change(&path, &patch);
+    let warnings = warnings(admin, domain, thing, &patch)?;
+    if !warnings.is_empty() {
+        confirm(&warnings.join(" "), yes)?;
+        patch["confirm_retention"] = json!(true);
     }
-    let new = retention_of(&patch)?;
+    admin.change(&path_of(domain, thing), &patch)
+}
+
+fn path_of(domain: &Name, thing: Option<&Name>) -> String {
+    thing.map_or_else(
+        || paths::domain(domain),
+        |thing| paths::thing(domain, thing),
+    )
+}
+
+/// What the user must confirm before `patch` is applied to a domain or to one of its things.
+pub fn warnings(
+    admin: &Admin,
+    domain: &Name,
+    thing: Option<&Name>,
+    patch: &Value,
+) -> Result<Vec<String>> {
+    if patch.get("retention").is_none() {
+        return Ok(Vec::new());
+    }
+    let path = path_of(domain, thing);
+    let new = retention_of(patch)?;
     let old = retention_of(&admin.client.get(&path)?)?;
     let inherited = if thing.is_some() {
-        retention_of(&admin.client.get(&domain_path)?)?
+        retention_of(&admin.client.get(&paths::domain(domain))?)?
     } else {
         None
     };
@@ -108,11 +126,7 @@ pub fn update(
             )
         }));
     }
-    if !warnings.is_empty() {
-        confirm(&warnings.join(" "), yes)?;
-        patch["confirm_retention"] = json!(true);
-    }
-    admin.change(&path, &patch)
+    Ok(warnings)
 }
 
 /// Describes how many readings under `path` are older than `retention`. `None` if there are none.

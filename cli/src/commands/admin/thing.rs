@@ -1,32 +1,39 @@
 //! `thingstead thing`: manages the things of a domain.
 
-use std::path::PathBuf;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 use store::{Name, hardware_address::normalized};
 
-use super::{Admin, confirm_delete, delete_readings, onboard, retention, settings};
-use crate::client::with_query;
+use super::{
+    Admin,
+    bulk_edit::{self, Plan},
+    confirm_delete, delete_readings, onboard, retention, settings, thing_file, thing_list,
+};
+
+const ALIASES_NEED_ONE_THING: &str =
+    "--alias and --remove-alias need the name of one thing; a file has the column `aliases`";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List a domain's things
     List {
-        /// The domain
-        #[arg(long, short)]
-        domain: Name,
-        /// List only things whose name starts with this prefix
-        #[arg(long)]
-        prefix: Option<String>,
-        /// List only things with this label; can be repeated
-        #[arg(long, value_name = "KEY:VALUE")]
-        label: Vec<String>,
+        #[command(flatten)]
+        filter: thing_list::Filter,
+        /// List the things that have been quiet longest first, with the time of their last reading
+        #[arg(long, conflicts_with = "prefix")]
+        by_last_seen: bool,
     },
+    /// Write a domain's things to standard output, as a CSV file that `create` and `update` read
+    Export(thing_list::Filter),
     /// Show a thing
     Show(Thing),
     /// Create things, by name or from a CSV file
-    #[command(after_help = onboard::HELP)]
+    #[command(after_help = thing_file::HELP)]
     Create {
         /// The things' names in the API
         #[arg(required_unless_present = "from")]
@@ -37,16 +44,26 @@ pub enum Command {
         /// A table with a row for each thing, or - for standard input
         #[arg(long, conflicts_with = "things", value_name = "FILE")]
         from: Option<PathBuf>,
-        /// Issue a key for each thing and print the keys as CSV. They are shown only once
+        /// Update the file's things that exist, instead of refusing the file
+        #[arg(long, requires = "from", conflicts_with = "things")]
+        update: bool,
+        /// Show what --update would create and change, and change nothing
+        #[arg(long, requires = "update", conflicts_with = "things")]
+        dry_run: bool,
+        /// Issue a key for each new thing and print the keys as CSV. They are shown only once
         #[arg(long)]
         keys: bool,
         #[command(flatten)]
         settings: Settings,
     },
-    /// Change a thing. An empty value clears a setting
+    /// Change one thing, many things, or the things of a CSV file. An empty value clears a setting
+    #[command(after_help = thing_file::HELP)]
     Update {
         #[command(flatten)]
-        thing: Thing,
+        selection: bulk_edit::Selection,
+        /// Show what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
         #[command(flatten)]
         settings: Settings,
         /// Stop a device id from writing to the thing; can be repeated
@@ -204,59 +221,39 @@ fn changed_aliases(
 pub fn run(admin: &Admin, command: Command) -> Result<()> {
     match command {
         Command::List {
-            domain,
-            prefix,
-            label,
-        } => {
-            let filters = label
-                .into_iter()
-                .map(|label| ("label", Some(label)))
-                .chain([("prefix", prefix)]);
-            admin.list(
-                &with_query(&format!("/v1/domains/{domain}/things"), filters),
-                &onboard::THING_COLUMNS,
-            )
-        }
+            filter,
+            by_last_seen: false,
+        } => admin.list(&filter.things_path(), &onboard::THING_COLUMNS),
+        Command::List { filter, .. } => thing_list::print_last_seen(admin, &filter),
+        Command::Export(filter) => thing_list::export(admin, &filter),
         Command::Show(thing) => admin.show("GET", &thing.path(), &Value::Null),
+        Command::Create {
+            domain,
+            from: Some(file),
+            update: true,
+            dry_run,
+            keys,
+            settings,
+            ..
+        } => {
+            ensure!(settings.alias.is_empty(), ALIASES_NEED_ONE_THING);
+            let plan = Plan::of_file(admin, &domain, &file, &settings.body())?;
+            plan.create_and_update(admin, keys, dry_run, settings.yes)
+        }
         Command::Create {
             things,
             domain,
             from,
             keys,
             settings,
-        } => {
-            let mut things = match from {
-                Some(file) => onboard::read(&file, &settings.body())?,
-                None => things
-                    .iter()
-                    .map(|name| onboard::named(name, &settings.body()))
-                    .collect(),
-            };
-            retention::confirm_new(things.iter_mut().map(|(_, body)| body), settings.yes)?;
-            onboard::create(admin, &domain, &things, keys)
-        }
+            ..
+        } => create(admin, &domain, &things, from.as_deref(), keys, &settings),
         Command::Update {
-            thing,
+            selection,
+            dry_run,
             settings,
             remove_alias,
-        } => {
-            let mut patch = settings.body();
-            if !settings.alias.is_empty() || !remove_alias.is_empty() {
-                patch["aliases"] = json!(changed_aliases(
-                    admin,
-                    &thing,
-                    &settings.alias,
-                    &remove_alias
-                )?);
-            }
-            retention::update(
-                admin,
-                &thing.domain,
-                Some(&thing.thing),
-                patch,
-                settings.yes,
-            )
-        }
+        } => update(admin, &selection, &settings, &remove_alias, dry_run),
         Command::DeleteReadings(args) => delete_readings::run(admin, &args),
         Command::RemoveExtra { thing, names } => admin.remove_extra(&thing.path(), &names),
         Command::Delete { thing, yes } => {
@@ -265,6 +262,60 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
                 &thing.path(),
                 &format!("Deleted the thing {}.", thing.thing),
             )
+        }
+    }
+}
+
+/// Creates the named things, or those of `file`. It changes no thing that exists.
+fn create(
+    admin: &Admin,
+    domain: &Name,
+    names: &[Name],
+    file: Option<&Path>,
+    keys: bool,
+    settings: &Settings,
+) -> Result<()> {
+    let body = settings.body();
+    let mut things = Vec::from_iter(names.iter().map(|name| onboard::named(name, &body)));
+    if let Some(file) = file {
+        let rows = thing_file::read(file, &body, &BTreeMap::new())?;
+        things.extend(rows.into_iter().map(|row| (row.place, row.thing)));
+    }
+    retention::confirm_new(things.iter_mut().map(|(_, body)| body), settings.yes)?;
+    match onboard::create(admin, domain, &things, keys) {
+        Err(error) if file.is_some() && onboard::is_name_taken(&error) => Err(anyhow!(
+            "{error:#}. Add --update to change the things that exist, and --dry-run to see those \
+             changes first"
+        )),
+        outcome => outcome,
+    }
+}
+
+fn update(
+    admin: &Admin,
+    selection: &bulk_edit::Selection,
+    settings: &Settings,
+    removed_aliases: &[Name],
+    is_dry_run: bool,
+) -> Result<()> {
+    let domain = &selection.domain;
+    let mut patch = settings.body();
+    if !settings.alias.is_empty() || !removed_aliases.is_empty() {
+        let name = selection.only_thing().context(ALIASES_NEED_ONE_THING)?;
+        let thing = Thing {
+            thing: name.clone(),
+            domain: domain.clone(),
+        };
+        let aliases = changed_aliases(admin, &thing, &settings.alias, removed_aliases)?;
+        patch["aliases"] = json!(aliases);
+    }
+    match selection.only_thing() {
+        Some(thing) if !is_dry_run => {
+            retention::update(admin, domain, Some(thing), patch, settings.yes)
+        }
+        _ => {
+            let plan = selection.plan(admin, &patch)?;
+            plan.update(admin, is_dry_run, settings.yes)
         }
     }
 }

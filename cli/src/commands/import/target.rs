@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use formats::{lines::SeriesName, row::Row};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -16,6 +16,28 @@ use shared::{
 use store::Name;
 
 use crate::client::{Client, paths, status_of};
+
+/// The properties of a domain that an import uses.
+const DOMAIN_PROPERTIES: &[&str] = &[
+    "domain",
+    "timezone",
+    "retention",
+    "auto_create_things",
+    "earliest",
+    "max_future",
+    "suspended",
+];
+/// The properties of a thing that an import uses.
+const THING_PROPERTIES: &[&str] = &[
+    "domain",
+    "thing",
+    "name",
+    "labels",
+    "aliases",
+    "retention",
+    "disabled",
+    "influx_policies",
+];
 
 /// A domain on a server.
 #[derive(Clone, Copy)]
@@ -66,7 +88,9 @@ impl<'a> Target<'a> {
     /// Reads the domain's settings.
     pub fn new(server: Option<Server<'a>>, only_thing: Option<&'a Name>) -> Result<Self> {
         let domain: Option<Domain> = match server {
-            Some(Server { client, domain }) => fetch(client, &paths::domain(domain), &[403])?,
+            Some(Server { client, domain }) => {
+                fetch(client, &paths::domain(domain), DOMAIN_PROPERTIES, &[403])?
+            }
             None => None,
         };
         let now = Timestamp::now();
@@ -111,7 +135,12 @@ impl<'a> Target<'a> {
     /// Returns `None` if the thing does not exist, or if the import cannot read things.
     pub fn fetch_thing(&self, name: &Name) -> Result<Option<Thing>> {
         match self.readable_server() {
-            Some(Server { client, domain }) => fetch(client, &paths::thing(domain, name), &[404]),
+            Some(Server { client, domain }) => fetch(
+                client,
+                &paths::thing(domain, name),
+                THING_PROPERTIES,
+                &[404],
+            ),
             None => Ok(None),
         }
     }
@@ -157,7 +186,7 @@ impl<'a> Target<'a> {
         let things = things.iter().map(|name| Name::sanitize(name));
         for thing in things.chain(self.only_thing.cloned()) {
             let path = paths::latest(domain, Some(&thing));
-            let latest: Value = fetch(client, &path, &[403, 404])?.unwrap_or_default();
+            let latest: Value = fetch(client, &path, &["fields"], &[403, 404])?.unwrap_or_default();
             if let Some(fields) = latest["fields"].as_object()
                 && fields.keys().any(is_from_measurement)
             {
@@ -303,19 +332,27 @@ fn list_things_by_other_name(server: Server) -> Result<BTreeMap<String, Name>> {
     Ok(by_other_name)
 }
 
-/// Gets an entity without its `extra`, which the models do not accept as input. Returns `None` if
-/// the server answers with one of `absent_statuses`, or if the reply is not a `T`.
+/// Gets these `properties` of an entity. Returns `None` if the server answers with one of
+/// `absent_statuses`.
+///
+/// The other properties are dropped, because the models refuse those that only a newer server knows.
 fn fetch<T: DeserializeOwned>(
     client: &Client,
     path: &str,
+    properties: &[&str],
     absent_statuses: &[u16],
 ) -> Result<Option<T>> {
     match client.get(path) {
         Ok(mut entity) => {
             if let Some(members) = entity.as_object_mut() {
-                members.remove("extra");
+                members.retain(|name, _| properties.contains(&name.as_str()));
             }
-            Ok(serde_json::from_value(entity).ok())
+            let parsed = serde_json::from_value(entity).with_context(|| {
+                format!(
+                    "the reply for {path} cannot be read; is this program older than the server?"
+                )
+            });
+            parsed.map(Some)
         }
         Err(error) => match status_of(&error) {
             Some(status) if absent_statuses.contains(&status) => Ok(None),

@@ -9,6 +9,7 @@ mod doctor;
 mod field_settings;
 mod foreign;
 mod import;
+mod managing;
 mod read;
 
 use std::sync::{Arc, Mutex};

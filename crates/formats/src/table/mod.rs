@@ -22,7 +22,7 @@ mod time_columns;
 mod titles;
 pub mod write;
 
-pub use cell::is_missing_number;
+pub use cell::{is_missing_number, strip_apostrophe};
 pub(crate) use columns::field_name_error;
 pub use flux::FluxFile;
 pub use read::is_total;

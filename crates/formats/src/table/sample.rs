@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    cell::{Cell, classify, is_number, strip_apostrophe},
+    cell::{Cell, classify, is_number},
     records::Records,
 };
 use crate::{
@@ -268,7 +268,7 @@ impl Sample {
 }
 
 /// Reads every line of a small table into memory, except comments. The table need not have a time
-/// column.
+/// column. Cells keep the apostrophe that marks them as text.
 pub fn read_all_lines(text: DecodedText) -> Result<Vec<Line>, BodyError> {
     let widest = Sample::best_by(text, None, |sample| sample.score().lines_of_equal_width)?;
     let mut records = Records::new(text.open()?, widest.delimiter.byte());
@@ -276,10 +276,7 @@ pub fn read_all_lines(text: DecodedText) -> Result<Vec<Line>, BodyError> {
     while let Some(record) = records.next()? {
         let line = Line {
             number: record.line,
-            cells: record
-                .cells()
-                .map(|cell| strip_apostrophe(cell).to_owned())
-                .collect(),
+            cells: record.cells().map(str::to_owned).collect(),
         };
         let is_ignored = record.cell(0).starts_with("# ") || record.cell(0).starts_with("sep=");
         if !is_ignored && line.filled().next().is_some() {
