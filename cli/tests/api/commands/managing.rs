@@ -146,6 +146,8 @@ async fn a_file_overwrites_and_creates_only_when_asked_to() {
         shell.file("things.csv", format!("{header}\n{rows}\n"));
         shell.fails(&both, &causes).await;
     }
+    shell.file("things.csv", "Thing,Attributes Json.Area\nt1,2\n");
+    shell.fails(UPDATE, &["column `Area`", "has `area`"]).await;
     shell.file("things.csv", "thing,name\nt1,New\nt2,Second\n");
     shell.fails(create, &["409", "--update"]).await;
     shell.fails(UPDATE, &["line 3", "no thing `t2`"]).await;

@@ -14,7 +14,8 @@ const SECRET_ENDINGS: [&str; 7] = [
 ];
 const SECRET_REFUSAL: &str = "seems to be a secret, and any viewer can read labels; remove the column, or call it \
     `labels.NAME` if it is none. `thingstead key create --adopt` takes on a device's token";
-const JSON_REFUSAL: &str = "is not JSON, such as 1234.5 or true; put an apostrophe before text";
+const JSON_REFUSAL: &str =
+    "is not JSON; write a number as 1234.5, and put an apostrophe before text";
 
 /// The start of the name of a column whose cells are JSON, and not text.
 pub const JSON_ATTRIBUTES: &str = "attributes_json";
@@ -42,8 +43,9 @@ impl Column {
         let is_exact = ["labels", "units", "attributes", JSON_ATTRIBUTES].contains(&group)
             && name[group.len()..].starts_with('.');
         let own_key = if is_exact { key } else { key.trim() }.to_owned();
+        let group = group.trim().to_lowercase().replace([' ', '-'], "_");
         match (
-            group.trim().to_lowercase().trim_end_matches('s'),
+            group.trim_end_matches('s'),
             key.trim().to_lowercase().as_str(),
         ) {
             ("", "") => Self::Unnamed,

@@ -20,7 +20,7 @@ use super::{
     column::Column,
     totals::{IsTotal, is_total_line},
 };
-use crate::commands::import::Input;
+use crate::{commands::import::Input, output::plain};
 
 const NAME_COLUMNS: [&str; 6] = ["thing", "device_id", "deviceid", "device", "id", "name"];
 
@@ -45,10 +45,7 @@ pub fn read(
     let lines = table::read_all_lines(decode_text(&input)?)?;
     let (at, name_column) = find_header(&lines)
         .context("no column is called `thing`; the first line must name the columns")?;
-    let header = Header {
-        columns: parse_columns(&lines[at].cells)?,
-        name_column,
-    };
+    let header = Header::new(parse_columns(&lines[at].cells)?, name_column);
     let mut rows = Vec::new();
     let mut first_lines = HashMap::new();
     let mut above = Vec::new();
@@ -77,6 +74,7 @@ pub fn read(
             bail!("{place}: `{name}` is in line {first} too");
         }
         let old = old.cloned().unwrap_or_else(|| json!({"thing": name}));
+        header.check_case_of_keys(&old)?;
         let thing = header.apply(line, settings, old)?;
         rows.push(FileRow { place, name, thing });
     }
@@ -88,13 +86,52 @@ struct Header {
     columns: Vec<Column>,
     /// The index of the column of thing names.
     name_column: usize,
+    /// The group and the key of each column that sets a part of an object, such as a label.
+    keys: BTreeSet<(&'static str, String)>,
 }
 
 impl Header {
+    fn new(columns: Vec<Column>, name_column: usize) -> Self {
+        let targets = columns.iter().filter_map(Column::target);
+        let keys = targets
+            .filter_map(|(group, key)| Some((group, key?.to_owned())))
+            .collect();
+        Self {
+            keys,
+            columns,
+            name_column,
+        }
+    }
+
     /// Whether the line has a value for `disabled`, as every line of an export has and no total does.
     fn sets_disabled(&self, line: &Line) -> bool {
         let mut cells = self.columns.iter().zip(&line.cells);
         cells.any(|(column, cell)| matches!(column, Column::Disabled) && !cell.is_empty())
+    }
+
+    /// Fails if a column differs only in case from a key that the thing has. Keys are case-sensitive,
+    /// so the thing would silently get both.
+    fn check_case_of_keys(&self, thing: &Value) -> Result<()> {
+        for (group, key) in &self.keys {
+            let Some(own) = thing[*group]
+                .as_object()
+                .filter(|own| !own.contains_key(key))
+            else {
+                continue;
+            };
+            let lowercase = key.to_lowercase();
+            let mut similar = own.keys().filter(|own| own.to_lowercase() == lowercase);
+            if let Some(own) = similar.find(|own| !self.keys.contains(&(*group, own.to_string()))) {
+                bail!(
+                    "the file has the column {}, but `{}` has {} in its {group}; spell the column \
+                     the same, or give the file both columns",
+                    shown(key),
+                    plain(&thing["thing"]),
+                    shown(own)
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Changes `thing` as the line says. A line that ends early leaves its last columns as they are.
