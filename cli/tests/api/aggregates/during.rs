@@ -67,7 +67,7 @@ async fn intervals_are_split_at_the_edges_of_windows_whatever_the_buckets() {
     assert_eq!(column(&days, "timestamp"), starts);
     app.get(&format!("{METRICS}/aggregate?fn=increase&during=mon"))
         .await
-        .warns("estimated");
+        .warns("of a `during` window lies between readings");
 }
 
 #[tokio::test]

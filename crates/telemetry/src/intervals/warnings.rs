@@ -72,8 +72,8 @@ impl IntervalWarnings {
         }
         if !self.estimated.is_empty() {
             warnings.push(format!(
-                "`increase` is estimated for {}, because the edge of a bucket lies between readings that are \
-                 more than a day apart",
+                "`increase` is estimated for {}, because an edge of a bucket, of the range or of a \
+                 `during` window lies between readings that are more than a day apart",
                 abbreviated_list(&self.estimated)
             ));
         }
