@@ -71,6 +71,21 @@ async fn intervals_are_split_at_the_edges_of_windows_whatever_the_buckets() {
 }
 
 #[tokio::test]
+async fn a_single_bucket_without_a_reading_starts_with_its_first_window() {
+    let app = App::with_domain().await;
+    let noons = readings(
+        "2025-11-10T12:00:00Z",
+        86_400,
+        3,
+        |day| json!({"v": 24 * day}),
+    );
+    app.post(METRICS, noons).await.is(200);
+    let items = buckets(&app, "fn=increase&during=00:00-06:00").await;
+    assert_eq!(column(&items, "timestamp"), json!(["2025-11-11T00:00:00Z"]));
+    assert_eq!(column(&items, "v.increase"), json!([12]));
+}
+
+#[tokio::test]
 async fn a_night_is_shorter_or_longer_when_the_clocks_change() {
     let app = App::with_domain().await;
     let ends = readings("2025-01-01T00:00:00Z", 320 * 86_400, 2, |_| json!({"v": 1}));

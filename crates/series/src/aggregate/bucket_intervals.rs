@@ -15,6 +15,14 @@ pub struct BucketIntervals<'a> {
 }
 
 impl BucketIntervals<'_> {
+    /// The first time in the bucket that an interval covers.
+    pub fn first_time(&self) -> i128 {
+        let first = self.intervals.first();
+        first.map_or(self.window.start, |first| {
+            first.start.max(self.window.start)
+        })
+    }
+
     /// Whether the bucket's `increase` is only an estimate. That is the case if a counter grew
     /// during an interval that crosses an edge of the bucket, and is longer than both the bucket
     /// and a day.

@@ -87,6 +87,8 @@ pub(super) struct BucketSet {
     pub buckets: BTreeMap<Timestamp, Summaries>,
     /// The cut-off. Buckets from this time on are left for the next page.
     pub complete_until: Timestamp,
+    /// The first time that an interval covers in any bucket, in nanoseconds since 1970.
+    pub first_interval_time: Option<i128>,
     pub warnings: AggregateWarnings,
     memory_size: usize,
     /// How many weekly windows the intervals have been split into.
@@ -105,6 +107,7 @@ impl BucketSet {
         Self {
             buckets: BTreeMap::new(),
             complete_until: range.to,
+            first_interval_time: None,
             warnings: AggregateWarnings::default(),
             memory_size: 0,
             window_count: 0,
@@ -144,6 +147,7 @@ impl BucketSet {
         intervals_in_bucket: &BucketIntervals<'_>,
         spec: &AggregateSpec<'_>,
     ) -> Result<()> {
+        self.note_interval_time(intervals_in_bucket.first_time());
         let summaries = self.buckets.entry(start).or_default();
         let before = summaries
             .get(field)
@@ -152,6 +156,11 @@ impl BucketSet {
         summary.add_intervals(intervals_in_bucket, &spec.plan);
         self.memory_size += field.len() + summary.memory_size() - before;
         self.keep_within_limits(start, spec.limit)
+    }
+
+    fn note_interval_time(&mut self, time: i128) {
+        let first = self.first_interval_time.unwrap_or(time);
+        self.first_interval_time = Some(first.min(time));
     }
 
     fn count_window(&mut self) -> Result<()> {
@@ -181,6 +190,9 @@ impl BucketSet {
 
     fn merge(&mut self, other: Self, limit: usize) -> Result<()> {
         self.end_at(other.complete_until);
+        if let Some(time) = other.first_interval_time {
+            self.note_interval_time(time);
+        }
         self.warnings.merge(other.warnings);
         for (start, summaries) in other.buckets {
             if start < self.complete_until {

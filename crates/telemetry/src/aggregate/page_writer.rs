@@ -65,7 +65,7 @@ impl<'a, 'b> PageWriter<'a, 'b> {
             self.note_non_numeric_fields(&summaries);
             let bucket = Bucket {
                 group: key,
-                start: self.shown_start(start, &summaries),
+                start: self.shown_start(start, &summaries, bucket_set.first_interval_time),
                 values: filler.values(summaries),
             };
             if !bucket.values.is_empty() || self.query.fill != Fill::None {
@@ -97,13 +97,19 @@ impl<'a, 'b> PageWriter<'a, 'b> {
         }
     }
 
-    /// A single bucket without a `from` is shown as starting at its first reading.
-    fn shown_start(&self, start: Timestamp, summaries: &Summaries) -> Timestamp {
+    /// A single bucket without a `from` is shown as starting at its first reading. If it has no
+    /// reading, as when all lie outside the windows of `during`, it starts with its first interval.
+    fn shown_start(
+        &self,
+        start: Timestamp,
+        summaries: &Summaries,
+        first_interval_time: Option<i128>,
+    ) -> Timestamp {
         if self.spec.buckets.is_some() || start != FIRST {
             return start;
         }
         let first = summaries.values().filter_map(Summary::first_time).min();
-        first.map_or(start, from_nanos)
+        first.or(first_interval_time).map_or(start, from_nanos)
     }
 
     fn note_non_numeric_fields(&mut self, summaries: &Summaries) {
