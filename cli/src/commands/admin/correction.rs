@@ -168,10 +168,12 @@ fn parse_time(text: &str, zone: &Zone) -> Result<Timestamp> {
     if text.parse::<Timestamp>().is_err()
         && let Ok(local) = text.parse::<DateTime>()
     {
-        ensure!(
-            !zone.tz().to_ambiguous_timestamp(local).is_ambiguous(),
-            "a clock change in {zone} repeats or skips {text}; add its offset, as in {local}+01:00"
-        );
+        let instants = zone.tz().to_ambiguous_timestamp(local);
+        if instants.is_ambiguous() {
+            let earlier = zone.format(instants.earlier()?);
+            let later = zone.format(instants.later()?);
+            bail!("a clock change in {zone} repeats or skips {text}; write {earlier} or {later}");
+        }
     }
     let now = from_second(floor_second(Timestamp::now()));
     parse_bound(text, zone, now).map_err(anyhow::Error::msg)

@@ -121,7 +121,13 @@ async fn corrections_are_added_listed_and_removed_in_the_domains_time_zone() {
     let rows = "temp 2025-07-01T00:00:00+02:00 -0.4 ice total 2025-11-15T10:00:00+01:00 5405 1250";
     shell.ok("correction list t1 -d acme", &[rows]).await;
     shell
-        .fails(&format!("{calibrate} 2025-10-26T02:30"), &["clock change"])
+        .fails(
+            &format!("{calibrate} 2025-10-26T02:30"),
+            &[
+                "clock change",
+                "2025-10-26T02:30:00+02:00 or 2025-10-26T02:30:00+01:00",
+            ],
+        )
         .await;
 
     shell
