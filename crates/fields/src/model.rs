@@ -35,6 +35,9 @@ pub struct FieldModel {
     pub(crate) computed: Arc<ComputedFields>,
     /// The thing's attributes that its expressions use.
     pub(crate) attributes: BTreeMap<String, f64>,
+    /// The computed fields that use an attribute for which the thing has no number, each with the
+    /// name of such an attribute.
+    missing_attributes: BTreeMap<String, String>,
 }
 
 impl FieldModel {
@@ -72,21 +75,22 @@ impl FieldModel {
     /// Adds the thing's corrections, and the attributes that its expressions use.
     pub(crate) fn with_values_of(mut self, thing: ThingSettings<'_>) -> Self {
         self.add_corrections(thing.corrections);
-        let mut incomplete = BTreeSet::new();
+        let mut incomplete = BTreeMap::new();
         for (field, expression) in &self.computed.in_order {
             for name in expression.attributes() {
                 if let Some(number) = thing.attributes.get(name).and_then(attribute_number) {
                     self.attributes.insert(name.clone(), number);
                 } else {
-                    incomplete.insert(field.clone());
+                    incomplete.insert(field.clone(), name.clone());
                 }
             }
         }
         // An expression that lacks an attribute never has a value, so no query need search for one.
         if !incomplete.is_empty() {
             let in_order = &mut Arc::make_mut(&mut self.computed).in_order;
-            in_order.retain(|(field, _)| !incomplete.contains(field));
+            in_order.retain(|(field, _)| !incomplete.contains_key(field));
         }
+        self.missing_attributes = incomplete;
         self
     }
 
@@ -139,9 +143,15 @@ impl FieldModel {
         self.computed.check()
     }
 
-    /// Why each of the fields that have an expression but no computed value has none.
+    /// Each field whose expression is in a cycle or beyond the limits, with the reason.
     pub fn unusable_expressions(&self) -> impl Iterator<Item = (&String, &String)> {
         self.computed.unusable.iter()
+    }
+
+    /// Each field that is not computed because the thing has no number for an attribute, with the
+    /// name of that attribute.
+    pub fn missing_attributes(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.missing_attributes.iter()
     }
 
     pub fn unit(&self, field: &str) -> Option<&str> {

@@ -47,10 +47,17 @@ impl ThingFields {
         for (field, settings) in model.all_settings() {
             fields.entry(field.clone()).or_default().settings = settings.clone();
         }
-        let warnings = model
+        let mut warnings: Vec<String> = model
             .unusable_expressions()
             .map(|(field, reason)| format!("{} is not computed: {reason}", quote(field)))
             .collect();
+        for (field, attribute) in model.missing_attributes() {
+            warnings.push(format!(
+                "{} is not computed: the thing's attribute {} is missing or is not a number",
+                quote(field),
+                quote(attribute)
+            ));
+        }
         Self {
             thing: thing.thing.clone(),
             name: thing.name.clone(),

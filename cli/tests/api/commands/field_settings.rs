@@ -103,6 +103,23 @@ async fn a_fields_settings_are_set_and_cleared_one_by_one() {
 }
 
 #[tokio::test]
+async fn a_field_that_lacks_an_attribute_has_a_warning_until_the_attribute_is_a_number() {
+    let shell = with_thing_in_berlin().await;
+    let path = format!("{THING}/fields");
+    let cost = json!({"fields": {"cost": {"expression": "total * attributes.price"}}});
+    for patch in [cost, json!({"attributes": {"price": "30 cents"}})] {
+        shell.patch(THING, patch).await.is(200);
+        shell
+            .get(&path)
+            .await
+            .warns("`cost` is not computed: the thing's attribute `price` is missing");
+    }
+    let price = json!({"attributes": {"price": 0.3}});
+    shell.patch(THING, price).await.is(200);
+    assert!(shell.get(&path).await["warnings"].is_null());
+}
+
+#[tokio::test]
 async fn corrections_are_added_listed_and_removed_in_the_domains_time_zone() {
     let shell = with_thing_in_berlin().await;
     let replace =
