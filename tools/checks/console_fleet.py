@@ -184,7 +184,7 @@ def check_export(page: Page, api: Server) -> None:
     offset = f"UTC{local(LAST_MONDAY, 8)[-6:]}"
     expected = [
         13,
-        ["Time", "Time zone", "Thing", "Name", "CO2 (ppb)", "CO2 (ppm)"],
+        ["Time (Europe/Berlin)", "UTC offset", "Thing", "Name", "CO2 (ppb)", "CO2 (ppm)"],
         [f"{LAST_MONDAY} 08:00:00", offset, "room-02", f"'{FORMULA}", "510", ""],
         [f"{LAST_MONDAY} 08:00:00", offset, "room-39", "Lab", "", "880"],
     ]

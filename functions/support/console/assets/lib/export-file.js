@@ -7,7 +7,6 @@ import { settingsOf } from "./fields.js";
 import { toWallClock } from "./format.js";
 import { functionName, resultUnit } from "./functions.js";
 
-const LEADING_HEADINGS = ["Time", "Time zone", "Thing", "Name"];
 /** A zone's offset from UTC changes only at a multiple of this. */
 const OFFSET_STEP_MS = 15 * MINUTE_MS;
 
@@ -34,6 +33,7 @@ export class ExportFile {
     this.fieldsByThing = fieldsByThing;
     this.fields = fields;
     this.zone = zone;
+    this.leadingHeadings = [`Time (${zone})`, "UTC offset", "Thing", "Name"];
     this.isAggregated = isAggregated;
   }
 
@@ -82,7 +82,7 @@ export class ExportFile {
   /** @param {string} page */
   addPage(page) {
     this.rowCount += [...this.readRows(page)].length;
-    checkCellCount(this.rowCount, LEADING_HEADINGS.length + this.columns.size);
+    checkCellCount(this.rowCount, this.leadingHeadings.length + this.columns.size);
     this.pages.push(page);
   }
 
@@ -106,7 +106,7 @@ export class ExportFile {
     const columns = [...this.columns].sort(
       ([, a], [, b]) => this.fields.indexOf(a.field) - this.fields.indexOf(b.field),
     );
-    const all = [...LEADING_HEADINGS, ...columns.map(([, { heading }]) => heading)];
+    const all = [...this.leadingHeadings, ...columns.map(([, { heading }]) => heading)];
     const headings = columns.map(([, { field, heading }]) =>
       all.indexOf(heading) === all.lastIndexOf(heading) ? heading : `${heading} [${field}]`,
     );
@@ -118,6 +118,6 @@ export class ExportFile {
       });
       return lines.join("");
     });
-    return csvFile([...LEADING_HEADINGS, ...headings].map(textCell), bodies);
+    return csvFile([...this.leadingHeadings, ...headings].map(textCell), bodies);
   }
 }
