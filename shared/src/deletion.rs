@@ -1,7 +1,8 @@
 //! Deletes a user, a domain or a thing. A request marks the item as deleted, and a job then purges what belongs to it.
 
+use jiff::SignedDuration;
 use store::{
-    Attempt, Entity, Result, Store, Stored, Write,
+    Attempt, CACHE_TTL, CALL_TIMEOUT, Entity, Result, Store, Stored, TimeBudget, Write,
     entity::{DELETED, VERSION},
     random_id, text,
 };
@@ -10,6 +11,15 @@ use crate::{
     id_records,
     jobs::{self, Task},
 };
+
+/// This long after a deletion, no request that saw the entity alive is still running.
+pub const GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(40);
+const _: () = assert!(
+    GRACE_PERIOD.as_secs()
+        > CACHE_TTL.as_secs()
+            + TimeBudget::REQUEST.hard_limit.as_secs()
+            + CALL_TIMEOUT.as_secs() as i64
+);
 
 /// Marks the entity as deleted and queues its purge, in one transaction with `writes`.
 pub(crate) async fn try_delete<T: Entity>(

@@ -165,7 +165,7 @@ pub async fn purge_tokens(store: &Store, entity: &Key, id: &str) -> Result<()> {
 }
 
 /// The write that removes a deleted entity's credentials from its record, and replaces the id with a random one.
-pub(crate) fn record_deletion(entity: &Key, now: Timestamp) -> Write {
+pub fn record_deletion(entity: &Key, now: Timestamp) -> Write {
     let mut updates = vec![
         UpdateAction::set(CURRENT_ID, text(random_id())),
         UpdateAction::set(DELETION, text(random_id())),

@@ -22,6 +22,7 @@ SKIPPED_TESTS = [
     "ranges::sparse_fields::",
     "expanding_input::a_thingsboard_reading",
     "tables::a_sparse_page",
+    "transfers::interrupted::",
     # These tests use the embedded store's DynamoDB port. checks.find_stack and `check_existing_tables` replace them.
     "aws::",
     "init::",
@@ -41,6 +42,7 @@ SKIPPED_TESTS = [
     "retention::what_is_past_retention",
     "stream::",
     "time_index::",
+    "transfers::streamed::",
     # These tests repeat the access grid or its set-up, which is the slowest test on moto.
     "audit::every_change",
     "documents::every_grant_of_the_template_is_used",

@@ -86,6 +86,12 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/domains/{domain}/things/{thing}/keys", "", "", 200, EDIT),
     ("DELETE", "/v1/domains/{domain}/things/{thing}/keys/{id}", "", "", 204, EDIT),
     ("POST", "/v1/domains/{domain}/things/{thing}/certificates", "", CERTIFICATE, 201, EDIT),
+    ("POST", "/v1/domains/{domain}/things/{thing}/absorb", "", r#"{"thing": "t2"}"#, 202, EDIT),
+    ("POST", "/v1/domains/{domain}/things/{thing}/rename", "", r#"{"thing": "new"}"#, 202, EDIT),
+    // Only the operator is an admin of both domains.
+    ("POST", "/v1/domains/{domain}/things/{thing}/move", "", r#"{"domain": "rival", "thing": "new"}"#, 202, "uunnfffffffffnny"),
+    // The thing has had no transfer. `transfers` tests one that has.
+    ("GET", "/v1/domains/{domain}/things/{thing}/transfer", "", "", 404, EDIT),
     ("POST", "/v1/domains/{domain}/things/{thing}/metrics", "", r#"{"v": 1}"#, 200, WRITE),
     ("GET", "/v1/domains/{domain}/things/{thing}/metrics", "", "", 200, READ),
     ("DELETE", "/v1/domains/{domain}/things/{thing}/metrics", "?from=0&to=now", "", 200, EDIT),
@@ -346,7 +352,10 @@ pub async fn run_grid() -> Vec<App> {
             }
             // Start a new installation after a request that cannot be repeated or that changes
             // rights.
-            if letter == 'y' && (matches!(method, "DELETE" | "PUT") || body.contains("\"new\"")) {
+            let is_final = matches!(method, "DELETE" | "PUT")
+                || body.contains("\"new\"")
+                || pattern.ends_with("/absorb");
+            if letter == 'y' && is_final {
                 used.push(std::mem::replace(&mut fixture, Fixture::new().await).app);
             }
         }

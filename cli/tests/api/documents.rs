@@ -175,6 +175,7 @@ async fn every_grant_of_the_template_is_used() {
 
     let invited = crate::signin::invitations::join_both_ways().await;
     let signed_in_by_oidc = crate::signin::oidc::join_by_identity().await;
+    let transferred = crate::transfers::use_every_grant().await;
     let aliased = crate::aliases::add_and_remove_aliases().await;
     let without_a_field = crate::delete_fields::delete_a_misspelled_field().await;
     let access_grid = crate::access::run_grid().await;
@@ -184,6 +185,7 @@ async fn every_grant_of_the_template_is_used() {
         &signed_in_by_oidc,
         &aliased,
         &without_a_field,
+        &transferred,
     ]);
     let used: BTreeSet<_> = apps.flat_map(|app| app.proxy.used_grants()).collect();
     let granted = template::functions().into_keys().flat_map(|name| {

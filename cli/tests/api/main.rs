@@ -62,6 +62,7 @@ mod support;
 mod tables;
 mod things;
 mod time_index;
+mod transfers;
 mod unknown_input;
 mod users;
 mod writing;

@@ -33,6 +33,7 @@ pub enum CloseReason {
     NotCovered,
     ThingDisabled,
     ThingDeleted,
+    ThingTransferred,
     DomainSuspended,
 }
 

@@ -9,7 +9,7 @@ use shared::{
     metrics::{ThingReadings, skew::is_from_wrong_clock},
     models::{
         Domain, Thing,
-        marks::{self, ENABLED, LABELLED},
+        marks::{self, ENABLED, LABELLED, TRANSFERRED},
     },
 };
 use store::{
@@ -42,7 +42,7 @@ pub struct CoveredThing {
     pub enabled_at: Timestamp,
     /// When the rule last changed.
     pub rule_changed_at: Timestamp,
-    /// The latest of `enabled_at`, `rule_changed_at` and the last label change. A breach that was
+    /// The latest of `enabled_at`, `covered_since` and the last label change. A breach that was
     /// already over in the rows stored by then raises no alert.
     pub effective_since: Timestamp,
     /// Since when the rule, in its present form, has selected the thing. A breach that ended
@@ -73,11 +73,13 @@ impl CoveredThing {
         } else {
             rule_changed_at.max(labelled_at)
         };
+        // The readings that a transfer has copied are history, however recently they were written.
+        let covered_since = covered_since.max(or_epoch(thing.time_attribute(TRANSFERRED)));
         Self {
             readings: ThingReadings::new(&records.store, domain, thing),
             enabled_at,
             rule_changed_at,
-            effective_since: rule_changed_at.max(enabled_at).max(labelled_at),
+            effective_since: covered_since.max(enabled_at).max(labelled_at),
             covered_since,
         }
     }

@@ -288,6 +288,7 @@ impl CloseReason {
             Self::NotCovered => "The rule ceased to cover the thing",
             Self::ThingDisabled => "The thing was disabled",
             Self::ThingDeleted => "The thing was deleted",
+            Self::ThingTransferred => "The thing was renamed, moved or absorbed",
             Self::DomainSuspended => "The domain was suspended",
         }
     }

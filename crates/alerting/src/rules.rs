@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use shared::{
-    access::{Access, Edit, View},
-    jobs,
-    models::Thing,
+    access::{Access, Edit, System, View},
+    audit_log::AuditLog,
+    domains, jobs,
+    models::{Domain, Thing},
 };
 use store::{
     Attempt, Error, Name, Page, PageRequest, ReadConsistency, Result, Stored, Write,
@@ -116,6 +117,52 @@ async fn try_replace(
     ];
     let is_committed = access.store().commit(writes).await?;
     Ok(Attempt::done_if(is_committed, old.cloned()))
+}
+
+/// Makes every rule that names the thing `old` name the thing `new` instead.
+pub async fn replace_thing(system: &System, domain: &Name, old: &Name, new: &Name) -> Result<()> {
+    while retry_on_conflict(|| try_replace_thing_once(system, domain, old, new)).await? {}
+    Ok(())
+}
+
+/// Changes one rule that names `old`. Returns whether there was such a rule.
+async fn try_replace_thing_once(
+    system: &System,
+    domain: &Name,
+    old: &Name,
+    new: &Name,
+) -> Result<Attempt<bool>> {
+    let store = system.store();
+    let Some(domain) = domains::find_live(store, domain).await? else {
+        return Ok(Attempt::Done(false));
+    };
+    let records = Domain::records(store, &domain);
+    let rules = load_rules(&records, &domain).await?;
+    let Some(before) = rules.iter().find(|stored| stored.rule.things.contains(old)) else {
+        return Ok(Attempt::Done(false));
+    };
+    // `changed` stays, because the rule is the same for its other things.
+    let mut after = before.clone();
+    after.rule.things.remove(old);
+    after.rule.things.insert(new.clone());
+    let name = &after.rule.name;
+    let apply_rule = ApplyRule {
+        domain: records.domain.clone(),
+        rule: name.clone(),
+    };
+    let mut writes = vec![
+        records.put(&StoredRule::sort_key(name), &after, None)?,
+        update_rules_version(&domain, true),
+        jobs::queue(&apply_rule, store.now())?,
+    ];
+    let log = AuditLog::for_system(store, &domain);
+    writes.extend(log.change_entry(
+        StoredRule::NOUN,
+        name,
+        Some(&before.rule),
+        Some(&after.rule),
+    )?);
+    Ok(Attempt::done_if(store.commit(writes).await?, true))
 }
 
 /// Fails unless all the named channels exist. The error lists the domain's channels.

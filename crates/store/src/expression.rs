@@ -33,7 +33,7 @@ impl Condition {
 pub enum UpdateAction {
     Set(String, AttributeValue),
     /// Sets the attribute unless it already has a value.
-    SetIfMissing(&'static str, AttributeValue),
+    SetIfMissing(String, AttributeValue),
     /// Adds members to a set, or an amount to a number.
     Add(&'static str, AttributeValue),
     Remove(&'static str),

@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 use series::{Range, time::just_after};
 use shared::{
     access::{Access, Edit},
-    metrics::{Order, ThingAccess},
+    metrics::{Order, ThingAccess, load_things},
+    models::{Thing, marks::require_no_transfer},
 };
-use store::Result;
+use store::{Name, Result, Stored};
 
 use crate::{FieldsToDelete, PageInfo, digest_table::Digests, warnings};
 
@@ -74,13 +75,17 @@ async fn delete_rows(
 }
 
 /// Writes the audit entry. Call this **before** deleting: the rows do not fit one transaction with
-/// the entry, and no deletion may go unrecorded.
+/// the entry, and no deletion may go unrecorded. It refuses a thing that is in a transfer, whose
+/// job would bring the readings back.
 pub async fn log_deletion(
     access: &Access<Edit>,
-    thing: &str,
+    thing: &Name,
     range: Range,
     fields: Option<&FieldsToDelete>,
 ) -> Result<()> {
+    let is_settled = |thing: &Stored<Thing>| require_no_transfer(thing).is_ok();
+    let found = load_things(access, std::slice::from_ref(thing), is_settled).await?;
+    found.values().try_for_each(require_no_transfer)?;
     let deleted = json!({
         "range": format!("{}/{}", range.from, range.to),
         "fields": fields.map(FieldsToDelete::names),

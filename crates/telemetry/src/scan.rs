@@ -71,7 +71,7 @@ impl<'a> ReadingScan<'a> {
             planned: VecDeque::new(),
             unplanned: range,
             blocks_per_read: 1,
-            row_warnings: RowWarnings::default(),
+            row_warnings: RowWarnings::of(thing_readings),
             corrector: None,
             has_started: false,
         }

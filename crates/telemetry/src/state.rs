@@ -10,8 +10,8 @@ use shared::{
     models::{Domain, Thing},
 };
 use store::{
-    Attempt, Attributes, Error, Item, Key, Name, Result, Store, Write, entity::VERSION, get_text,
-    retry_on_conflict, schema::Table, text,
+    Attempt, Attributes, Error, Item, Key, Name, ReadConsistency, Result, Store, Stored, Write,
+    entity::VERSION, get_text, retry_on_conflict, schema::Table, text,
 };
 use utoipa::ToSchema;
 
@@ -205,4 +205,28 @@ fn encode(key: Key, thing: &ThingReadings, state: &State) -> Result<Item> {
         (GENERATION.into(), text(&state.generation)),
     ]);
     Ok(item)
+}
+
+/// The item that gives `target` the state of `source`, with the same version. `None` if `source`
+/// has no state.
+pub async fn copy_item(
+    store: &Store,
+    source: &Stored<Thing>,
+    target: &Stored<Thing>,
+) -> Result<Option<Item>> {
+    let key_of = |thing: &Stored<Thing>| key(&thing.value.domain, &thing.value.thing);
+    let found = store
+        .get_many(vec![key_of(source)], ReadConsistency::Consistent)
+        .await?;
+    let Some(item) = found.values().next() else {
+        return Ok(None);
+    };
+    let thing_id = get_text(item, THING_ID).unwrap_or_default();
+    if !id_records::has_id(store, &source.key(), source.id(), thing_id).await? {
+        return Ok(None);
+    }
+    let mut item = Item::clone(item);
+    item.extend(key_of(target).to_item());
+    item.insert(THING_ID.into(), text(target.id()));
+    Ok(Some(item))
 }

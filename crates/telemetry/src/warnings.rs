@@ -11,8 +11,12 @@ pub(crate) fn for_rows(counts: RowWarnings) -> Vec<String> {
     let RowWarnings {
         unreadable,
         altered,
+        is_incomplete,
     } = counts;
     let mut messages = Vec::new();
+    if is_incomplete {
+        messages.push("the readings of a renamed, moved or absorbed thing are still being copied, so some may be missing".into());
+    }
     if unreadable > 0 {
         messages.push(format!(
             "rows skipped because their `timestamp` is not a time such as 2025-08-11T15:00:00Z: {unreadable}"

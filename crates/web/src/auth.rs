@@ -51,6 +51,34 @@ impl KeyAuth {
     }
 }
 
+/// Lets a handler check the request's token for a domain besides the one in its path.
+pub struct OtherDomain(RequestContext, Secret);
+
+impl<S: Sync> FromRequestParts<S> for OtherDomain {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let (context, secret) = credentials(parts)?;
+        Ok(Self(context, secret))
+    }
+}
+
+impl OtherDomain {
+    /// A domain that the caller does not belong to is refused as if it did not exist.
+    pub async fn access<N: Permission>(&self, domain: &Name) -> Result<Access<N>, Error> {
+        Access::check(&self.0, &self.1, domain, None).await
+    }
+
+    /// Whether the caller has the permission `N` in the domain.
+    pub async fn allows<N: Permission>(&self, domain: &Name) -> Result<bool, Error> {
+        match self.access::<N>(domain).await {
+            Ok(_) => Ok(true),
+            Err(Error::NotFound(_) | Error::Forbidden { .. }) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+}
+
 fn context(parts: &Parts) -> Result<RequestContext> {
     let ContextExtension(context) = parts.extensions.get().ok_or_else(Problem::internal)?;
     Ok(context.clone())

@@ -19,7 +19,7 @@ mod params;
 mod problem;
 mod serde_error;
 
-pub use auth::{Auth, KeyAuth};
+pub use auth::{Auth, KeyAuth, OtherDomain};
 pub use body::{Body, LinesBody, MAX_BODY_BYTES, RefusedBody};
 pub use entity::{IfMatch, WithEtag, merge_patch};
 pub use format::Format;

@@ -9,6 +9,7 @@ mod profiles;
 mod restore;
 mod state;
 mod things;
+mod transfers;
 
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -38,6 +39,10 @@ pub fn routes() -> OpenApiRouter {
             profiles::get_profile,
             profiles::delete_profile
         ))
+        .routes(routes!(transfers::absorb_thing))
+        .routes(routes!(transfers::rename_thing))
+        .routes(routes!(transfers::move_thing))
+        .routes(routes!(transfers::get_transfer))
         .routes(routes!(restore::restore_things))
         .routes(routes!(restore::list_paused_things))
 }

@@ -106,7 +106,7 @@ async fn update(
 ) -> Result<()> {
     let set = |(name, value)| UpdateAction::Set(name, value);
     let mut updates: Vec<_> = attributes.into_iter().map(set).collect();
-    updates.extend(skew.map(|skew| UpdateAction::SetIfMissing(skew::ATTRIBUTE, skew)));
+    updates.extend(skew.map(|skew| UpdateAction::SetIfMissing(skew::ATTRIBUTE.into(), skew)));
     updates.push(UpdateAction::Remove(CLAIM));
     store
         .write(Write::update(key.clone(), updates))

@@ -2,7 +2,7 @@
 //!
 //! Requests read these items anyway, so a feature that is not in use costs no extra read.
 
-use store::{Stored, entity::VERSION, get_text};
+use store::{Error, Result, Stored, entity::VERSION, get_text};
 
 use super::{Domain, Thing};
 
@@ -26,6 +26,10 @@ pub const PAUSED: &str = "$paused";
 pub const RESTORED_THROUGH: &str = "$restored_through";
 /// On a thing that has a [`crate::metrics::layout::KeyLayout`], so that reads of other things need not look for one.
 pub const HAS_LAYOUT: &str = "$has_key_layout";
+/// On the source and the target of a transfer, until its readings are copied: the transfer's id.
+pub const TRANSFER: &str = "$transfer";
+/// On a thing: when it last became the target of a transfer. Earlier readings raise no alerts.
+pub const TRANSFERRED: &str = "$transferred";
 
 /// Whether the domain may have alert rules. If not, they need not be read.
 pub fn may_have_rules(domain: &Stored<Domain>) -> bool {
@@ -62,4 +66,18 @@ pub fn is_being_restored(domain: &Stored<Domain>) -> bool {
 /// Whether the alerts of a restored thing are still paused.
 pub fn is_paused(domain: &Stored<Domain>, thing: &Stored<Thing>) -> bool {
     domain.item.contains_key(PAUSED) && thing.item.contains_key(RESTORED_THROUGH)
+}
+
+/// Refuses an operation that needs all the thing's readings, while a transfer is still copying them.
+pub fn require_no_transfer(thing: &Stored<Thing>) -> Result<()> {
+    if !thing.item.contains_key(TRANSFER) {
+        return Ok(());
+    }
+    let name = &thing.value.thing;
+    Err(Error::Conflict {
+        code: "transferring",
+        detail: format!(
+            "readings are still being copied to `{name}`; try again when its transfer is done"
+        ),
+    })
 }

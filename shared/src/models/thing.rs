@@ -34,7 +34,7 @@ const MAX_INFLUX_POLICIES: usize = 32;
 pub struct Thing {
     #[schema(value_type = String, read_only)]
     pub domain: Name,
-    /// The name that identifies the thing within its domain. It cannot be changed.
+    /// The name that identifies the thing within its domain. Only a rename changes it.
     pub thing: Name,
     /// The display name.
     pub name: Option<String>,

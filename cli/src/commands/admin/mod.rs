@@ -14,6 +14,7 @@ mod retention;
 pub mod thing;
 mod thing_file;
 mod thing_list;
+mod transfer;
 pub mod user;
 
 use std::io::IsTerminal;

@@ -12,7 +12,7 @@ use store::{Name, hardware_address::normalized};
 use super::{
     Admin,
     bulk_edit::{self, Plan},
-    confirm_delete, delete_readings, onboard, retention, settings, thing_file, thing_list,
+    confirm_delete, delete_readings, onboard, retention, settings, thing_file, thing_list, transfer,
 };
 
 const ALIASES_NEED_ONE_THING: &str =
@@ -80,6 +80,8 @@ pub enum Command {
         #[arg(required = true)]
         names: Vec<String>,
     },
+    #[command(flatten)]
+    Transfer(transfer::Command),
     /// Delete a thing, with its readings and keys
     Delete {
         #[command(flatten)]
@@ -256,6 +258,7 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
         } => update(admin, &selection, &settings, &remove_alias, dry_run),
         Command::DeleteReadings(args) => delete_readings::run(admin, &args),
         Command::RemoveExtra { thing, names } => admin.remove_extra(&thing.path(), &names),
+        Command::Transfer(command) => transfer::run(admin, command),
         Command::Delete { thing, yes } => {
             confirm_delete("thing", &thing.thing, yes)?;
             admin.delete(

@@ -10,6 +10,7 @@ use shared::{
         Order, ThingAccess, ThingReadings,
         skew::{self, MAX_AGE, MAX_AHEAD},
     },
+    models::marks::TRANSFERRED,
 };
 use store::Result;
 use telemetry::{FieldFilter, ReadingScan, digest::Digests};
@@ -85,10 +86,19 @@ pub async fn evaluate_new_rows(
     written: &[StreamRow],
 ) -> Result<()> {
     let now = thing_access.readings().now();
+    // A transfer's copies have no skew, while a device's row from before the transfer has one.
+    let transferred = thing_access
+        .readings()
+        .stored_thing()
+        .time_attribute(TRANSFERRED);
+    let transferred = transferred.filter(|time| !skew::is_from_wrong_clock(*time, now));
+    let is_copy = |row: &StreamRow| {
+        row.skew.is_none() && transferred.is_some_and(|time| row.at + skew::TOLERANCE < time)
+    };
     let mut new_rows = Vec::from_iter(
         written
             .iter()
-            .filter(|row| row.at >= now - MAX_AGE)
+            .filter(|row| row.at >= now - MAX_AGE && !is_copy(row))
             .cloned(),
     );
     if new_rows.is_empty() {

@@ -154,6 +154,11 @@ impl Evaluation {
 
     /// The rule with its thing, or the reason why the rule or its firing alert no longer applies.
     pub fn coverage(&self) -> Result<ApplicableRule<'_>, CloseReason> {
+        let is_source =
+            |thing: &Stored<Thing>| !thing.is_live() && thing.item.contains_key(marks::TRANSFER);
+        if self.thing.as_ref().is_some_and(is_source) {
+            return Err(CloseReason::ThingTransferred);
+        }
         let firing = self.firing_alert();
         let thing = self
             .thing
@@ -308,7 +313,10 @@ impl Evaluation {
     /// rule state.
     pub async fn close(&self, reason: CloseReason) -> Result<CloseOutcome> {
         let now = self.now();
-        let is_deleted = matches!(reason, CloseReason::RuleDeleted | CloseReason::ThingDeleted);
+        let is_deleted = matches!(
+            reason,
+            CloseReason::RuleDeleted | CloseReason::ThingDeleted | CloseReason::ThingTransferred
+        );
         let state_write = if is_deleted && self.state_record.value.is_some() {
             self.state_record.delete()
         } else if self.firing.is_some() {

@@ -4,10 +4,12 @@ mod acknowledge;
 mod list;
 mod live_things;
 pub(crate) mod purge;
+mod reassign;
 mod restore;
 
 pub use self::{
     acknowledge::acknowledge,
     list::{AlertFilter, list, list_firing_in_all_domains},
+    reassign::reassign,
     restore::{RestoreOutcome, restore},
 };

@@ -19,6 +19,12 @@ pub(super) const DECLINED: &str = "$declined";
 pub(super) const FOREIGN: &str = "$foreign";
 pub(super) const RETENTION: &str = "retention";
 
+/// Whether an internal attribute records which values of properties take effect. A copy of
+/// an entity's properties needs these attributes too.
+pub fn is_confirmation(name: &str) -> bool {
+    [CONFIRMED, DECLINED, FOREIGN].contains(&name)
+}
+
 /// Whether the attribute's current value is in the map [`CONFIRMED`], [`DECLINED`] or [`FOREIGN`].
 pub(super) fn is_recorded(item: &Item, map_name: &str, name: &str) -> bool {
     let recorded = item

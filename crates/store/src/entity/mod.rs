@@ -12,6 +12,7 @@ mod stored;
 
 pub use self::{
     calls::{create, current, find, load, update},
+    confirmed::is_confirmation,
     model::{Attributes, DELETED, Entity, Extra, ID, VERSION, check_length},
     stored::{Change, Stored},
 };

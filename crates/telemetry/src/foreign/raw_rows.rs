@@ -10,7 +10,7 @@ use series::{Day, Zone};
 use shared::{
     access::{Access, Admin, View},
     metrics::{self, ThingReadings, merge::merge, time_index::shard_key},
-    models::Thing,
+    models::{Thing, marks::require_no_transfer},
 };
 use store::{
     Error, Item, Key, Name, Page, PageItem, PageRequest, Query, Result, entity,
@@ -64,6 +64,8 @@ pub async fn raw_rows(
     request: &PageRequest,
 ) -> Result<Page<RawRow>> {
     let thing_readings = metrics::thing_access(access, thing).await?.into_readings();
+    // A backup must not silently lack the rows that a transfer has yet to copy.
+    require_no_transfer(thing_readings.stored_thing())?;
     let sources = thing_readings.sources().await?;
     if let Some(error) = sources.ambiguity_error() {
         return Err(error);

@@ -62,7 +62,7 @@ impl<'a> Collector<'a> {
             last_seen: None,
             fields: BTreeMap::new(),
             bytes: 0,
-            row_warnings: RowWarnings::default(),
+            row_warnings: RowWarnings::of(thing_readings),
             stopped_at: None,
         }
     }

@@ -96,6 +96,7 @@ async fn run_task(
         AnyTask::FillTimeIndex(task) => {
             upkeep::fill_time_index(system, &task.domain, cursor, until).await
         }
+        AnyTask::Transfer(task) => transfer::run(system, task, cursor, until).await,
         AnyTask::Pack(task) => {
             upkeep::pack(system, &task.domain, &task.thing, task.days, until).await
         }

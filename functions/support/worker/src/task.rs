@@ -43,6 +43,7 @@ any_task! {
     RestampDomain(tasks::RestampDomain),
     RestampThing(tasks::RestampThing),
     FillTimeIndex(tasks::FillTimeIndex),
+    Transfer(transfer::CopyThing),
     Pack(PackDays),
     Checkpoint(UpdateCheckpoint),
     Review(tasks::ReviewRules),

@@ -16,7 +16,7 @@ use store::{
 
 use self::dense_second::{PageEnd, Progress};
 use super::{ThingReadings, layout::RowSources, skew, to_fields};
-use crate::models::Thing;
+use crate::models::{Thing, marks::TRANSFER};
 
 pub use self::order::Order;
 
@@ -47,12 +47,25 @@ pub struct RowWarnings {
     pub unreadable: u64,
     /// Rows that are shown with bytes as base64, or without an attribute that cannot be a field.
     pub altered: u64,
+    /// Whether a transfer is still copying readings to the thing.
+    pub is_incomplete: bool,
+}
+
+impl RowWarnings {
+    /// The warnings that apply before any row is read.
+    pub fn of(readings: &ThingReadings) -> Self {
+        Self {
+            is_incomplete: readings.thing.item.contains_key(TRANSFER),
+            ..Self::default()
+        }
+    }
 }
 
 impl std::ops::AddAssign for RowWarnings {
     fn add_assign(&mut self, other: Self) {
         self.unreadable += other.unreadable;
         self.altered += other.altered;
+        self.is_incomplete |= other.is_incomplete;
     }
 }
 

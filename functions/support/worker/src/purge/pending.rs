@@ -1,32 +1,23 @@
 //! Deletes the data that belongs to a deleted user, domain or thing.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use shared::{
     access::System,
     audit_log::AuditLog,
-    deletion, domains, id_records, memberships,
+    deletion::{self, GRACE_PERIOD},
+    domains, id_records, memberships,
     metrics::{PartitionKey, layout},
     models::{Domain, Membership, Thing, User, membership, token},
     things,
 };
 use store::{
-    CACHE_TTL, CALL_TIMEOUT, Condition, Entity, Key, Name, Query, Result, Store, Stored,
-    TimeBudget, Username, Write,
+    Condition, Entity, Key, Name, Query, Result, Store, Stored, Username, Write,
     entity::{self, DELETED},
     get_text, records,
     schema::Table,
 };
 use telemetry::state;
-
-/// This long after a deletion, no request that saw the entity alive is still running.
-const GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(40);
-const _: () = assert!(
-    GRACE_PERIOD.as_secs()
-        > CACHE_TTL.as_secs()
-            + TimeBudget::REQUEST.hard_limit.as_secs()
-            + CALL_TIMEOUT.as_secs() as i64
-);
 
 const THINGS_PER_PAGE: usize = 200;
 const CONCURRENT_COMMITS: usize = 8;
