@@ -91,7 +91,7 @@ async fn blocks_latest_values_and_the_time_index_have_the_absorbed_readings_once
     for _ in 0..2 {
         let daily = format!("{METRICS}/aggregate?from=2025-10-01&to=2025-10-02&fn=count");
         let counts = app.get(&daily).await.is(200);
-        assert_eq!(counts.items()[0]["v"]["count"], 48, "{}", counts.text());
+        assert_eq!(counts.items()[0]["v.count"], 48, "{}", counts.text());
         app.get(&format!("{METRICS}/latest"))
             .await
             .has(json!({"fields": {"v": {"value": 123}}}));
