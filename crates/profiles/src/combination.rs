@@ -23,7 +23,7 @@ pub struct CombinationCheck {
 
 impl CombinationCheck {
     /// For a domain without profiles, this makes no call.
-    pub async fn load(access: &Access<Edit>) -> Result<Self> {
+    pub async fn load<N>(access: &Access<N>) -> Result<Self> {
         let source = ProfileSource::new(access.records(), access.stored_domain());
         let mut profiles = source.load().await?;
         profiles.retain(|profile| expressions(&profile.fields).next().is_some());

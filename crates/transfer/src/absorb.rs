@@ -91,10 +91,7 @@ async fn try_absorb(
     after["discarded_before"] = json!(absorption.from.filter(|_| absorption.discard));
     after["revoked_keys"] = json!(source.revoked_keys());
     let log = access.audit_log();
-    let audit_entries = vec![
-        log.reason_entry("thing.deleted", other, format!("absorbed by `{thing}`"))?,
-        log.action_entry("thing.absorbed", thing, &json!(old), &after)?,
-    ];
+    let entry = log.action_entry("thing.absorbed", thing, &json!(old), &after)?;
     let switch = Switch {
         kind: Kind::Absorb,
         source: &source,
@@ -102,7 +99,7 @@ async fn try_absorb(
         old_target: Some(&old),
         target,
         from: range.from,
-        audit_entries,
+        audit_entries: vec![entry],
     };
     switch.commit().await
 }

@@ -1,5 +1,6 @@
 //! Starts a rename or a move. Both create the target as a copy of the source's item.
 
+use profiles::CombinationCheck;
 use serde_json::{Value, json};
 use shared::{
     access::{Access, Admin, Edit},
@@ -103,6 +104,8 @@ async fn try_move(
     }
     require_unused_name(destination, new_name).await?;
     let target = moved_thing(source.thing(), &blank_thing(destination, new_name)?)?;
+    let combinations = CombinationCheck::load(destination).await?;
+    combinations.check(None, &target.value)?;
     let retained = source.readings.retained_range();
     let target_readings = ThingReadings::new(access.store(), &target_domain, target.clone());
     let advice = "give the thing a `retention` of its own, or delete those readings first";

@@ -117,6 +117,18 @@ async fn a_shorter_retention_refuses_it_and_a_longer_one_brings_nothing_back() {
 }
 
 #[tokio::test]
+async fn expressions_that_would_form_a_cycle_with_a_new_profile_refuse_it() {
+    let app = two_domains().await;
+    let own = json!({"labels": {"kind": "pump"}, "fields": {"a": {"expression": "b + 1"}}});
+    app.patch(THING, own).await.is(200);
+    let profile = json!({"labels": {"kind": "pump"}, "fields": {"b": {"expression": "a + 1"}}});
+    app.put("/v1/domains/beta/profiles/pumps", profile)
+        .await
+        .is(201);
+    start(&app).await.refuses(422, "`pumps`");
+}
+
+#[tokio::test]
 async fn deleting_either_domain_meanwhile_ends_safely() {
     for (deleted, rows_left) in [("acme", 3), ("beta", 0)] {
         let app = two_domains().await;
