@@ -12,7 +12,8 @@ use store::{Name, hardware_address::normalized};
 use super::{
     Admin,
     bulk_edit::{self, Plan},
-    confirm_delete, delete_readings, onboard, retention, settings, thing_file, thing_list, transfer,
+    confirm_delete, delete_readings, onboard, retention, settings, thing_file, thing_list,
+    transfer,
 };
 
 const ALIASES_NEED_ONE_THING: &str =
