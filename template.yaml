@@ -374,14 +374,10 @@ Resources:
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query, dynamodb:ConditionCheckItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
-            # For the time at which each thing was last seen.
-            - Effect: Allow
-              Action: [dynamodb:Query]
-              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
             - Effect: Allow
               Action: [dynamodb:PutItem, dynamodb:DeleteItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
-            # For the checks before a thing is absorbed or moved.
+            # For the time at which each thing was last seen, and the checks before a thing is absorbed or moved.
             - Effect: Allow
               Action: [dynamodb:Query]
               Resource:
