@@ -80,6 +80,13 @@ interface ThingFields {
   warnings?: string[];
 }
 
+/** What all tabs of a thing's page show. */
+interface ThingPage {
+  thing: Thing;
+  latest: LatestValues;
+  thingFields: ThingFields;
+}
+
 /** Units and field settings for every thing that has the labels. */
 interface FieldProfile {
   name: string;
@@ -101,12 +108,18 @@ interface Correction {
   note?: string;
 }
 
+/** One side of a transfer. The names are null if the caller cannot see that domain. */
+interface TransferPlace {
+  domain: string | null;
+  thing: string | null;
+}
+
 /** The job that absorbs, renames or moves a thing. */
 interface Transfer {
   kind: "absorb" | "rename" | "move";
   state: "running" | "done" | "failed";
-  source: { domain: string; thing: string };
-  target: { domain: string; thing: string };
+  source: TransferPlace;
+  target: TransferPlace;
   copied: number;
   detail?: string | null;
   revoked_keys: { id: string; name: string | null }[];
@@ -269,8 +282,8 @@ interface DomainContext extends ViewContext {
   paths: DomainPaths;
   /** The prefix of the domain's URLs in the console. */
   href: string;
-  /** Whether the caller has at least this role in the domain. */
-  can(role: Role): boolean;
+  /** Whether the caller has at least this role in the domain, or in the other one that is named. */
+  can(role: Role, domain?: string): boolean;
 }
 
 /** A range of time, in milliseconds since 1970. `to` is exclusive. */
@@ -283,6 +296,7 @@ interface TimeRange {
 interface ChartPoint {
   /** The start of the bucket. */
   time: number;
+  /** The value that is drawn: the mean, or in a bar chart the counter's use. */
   mean: number;
   min: number;
   max: number;
@@ -292,7 +306,7 @@ interface ChartPoint {
 /** One field of one thing, as a chart draws it. */
 interface ChartSeries {
   name: string;
-  unit: string;
+  settings: FieldSettings;
   /** An index into the palette, which the CSS classes `c0` to `c5` define. */
   colour: number;
   /** Each segment is drawn as one unbroken line. */

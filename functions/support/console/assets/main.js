@@ -35,6 +35,7 @@ const VIEWS = {
   domains: () => import("./views/domains.js"),
   keys: () => import("./views/keys.js"),
   members: () => import("./views/members.js"),
+  profiles: () => import("./views/field-profiles.js"),
   reference: () => import("./views/reference.js"),
   rules: () => import("./views/rules.js"),
   settings: () => import("./views/settings.js"),
@@ -115,13 +116,14 @@ function domainContext(context, name) {
   const domain = context.domains.find((candidate) => candidate.domain === name);
   if (!domain || !identity) return;
   const { me, roles } = identity;
-  const role = me.operator ? "admin" : (roles.get(domain.domain) ?? me.role ?? "viewer");
+  /** @param {string} other */
+  const roleIn = (other) => (me.operator ? "admin" : (roles.get(other) ?? me.role ?? "viewer"));
   return {
     ...context,
     domain: { ...domain, timezone: supportedZone(domain.timezone) },
     paths: domainPaths(domain.domain),
     href: domainHref(domain.domain),
-    can: (needed) => includesRole(role, needed),
+    can: (needed, other = domain.domain) => includesRole(roleIn(other), needed),
   };
 }
 

@@ -98,15 +98,16 @@ export async function send(path, init = {}) {
  * @param {string} method
  * @param {string} path
  * @param {unknown} [body]
+ * @param {StringMap} headers
  * @returns {Promise<T>}
  */
-export async function sendJson(method, path, body) {
+export async function sendJson(method, path, body, headers = {}) {
   const reply = await send(path, {
     method,
     // On AWS the API refuses an unescaped U+FFFD, because API Gateway replaces invalid bytes with
     // it.
     body: JSON.stringify(body)?.replaceAll("\ufffd", "\\ufffd"),
-    headers: { "content-type": "application/json" },
+    headers: { "content-type": "application/json", ...headers },
   });
   return parseJson((await reply.text()) || "null");
 }

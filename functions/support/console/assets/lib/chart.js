@@ -1,8 +1,10 @@
-// A time chart in SVG. Each series is a line through its means, in a band from minimum to maximum.
+// A time chart in SVG. Each series is a line through its means, in a band from minimum to maximum,
+// or a bar for each bucket.
 
 import { h, setChildren, svg } from "./dom.js";
 import { SECOND_MS } from "./durations.js";
-import { formatDateTime, formatNumber, formatValue } from "./format.js";
+import { formatWithSettings } from "./fields.js";
+import { formatDateTime } from "./format.js";
 import { timeTicks, valueTicks } from "./ticks.js";
 
 // These lengths are in pixels.
@@ -18,7 +20,17 @@ const MIN_DRAG_DISTANCE = 8;
 
 const MIN_ZOOM_MS = 2000;
 
-/** @typedef {{series: ChartSeries[], range: TimeRange, bucketMs: number, zone: string}} ChartData */
+/** The share of a bucket's width that its bars fill. */
+const BAR_FILL = 0.8;
+
+/**
+ * @typedef {object} ChartData
+ * @property {ChartSeries[]} series
+ * @property {TimeRange} range
+ * @property {string} zone
+ * @property {(start: number) => number} bucketEnd
+ * @property {(start: number) => string} [barLabel] Names a bucket. With it, the chart draws bars.
+ */
 
 /**
  * @param {number} value
@@ -32,14 +44,16 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
  * @param {ChartPoint} point
  */
 function tooltipRow(series, point) {
+  /** @param {number} value */
+  const withoutUnit = (value) => formatWithSettings(value, { decimals: series.settings.decimals });
   return h(
     "div",
     "",
     h("i", `swatch c${series.colour}`),
     h("span", "", series.name),
-    h("b", "", formatValue(point.mean, series.unit)),
+    h("b", "", formatWithSettings(point.mean, series.settings)),
     point.min < point.max &&
-      h("small", "", `${formatNumber(point.min)} to ${formatNumber(point.max)}`),
+      h("small", "", `${withoutUnit(point.min)} to ${withoutUnit(point.max)}`),
   );
 }
 
@@ -102,7 +116,9 @@ export class Chart {
       this.#plot,
       this.#valueAxis(ticks),
       this.#timeAxis(data, fullWidth),
-      data.series.map((series) => this.#seriesShapes(series)),
+      data.series.map((series, index) =>
+        data.barLabel ? this.#bars(series, index, data) : this.#seriesShapes(series),
+      ),
       !points.length && svg("text", { class: "no-data", ...centre }, "No readings in this range"),
     );
     if (this.#dragStartX === null) this.#setCursor(this.#cursor);
@@ -114,8 +130,12 @@ export class Chart {
    * @param {number} fullWidth
    */
   #fitScale(points, fullWidth) {
-    const lowest = Math.min(...points.map((point) => point.min));
-    const highest = Math.max(...points.map((point) => point.max));
+    const baseline = this.#data?.barLabel ? [0] : [];
+    const lowest = Math.min(...baseline, ...points.map((point) => Math.min(point.min, point.mean)));
+    const highest = Math.max(
+      ...baseline,
+      ...points.map((point) => Math.max(point.max, point.mean)),
+    );
     const ticks = points.length ? valueTicks(lowest, highest) : [];
     const longestLabel = Math.max(...ticks.map(({ text }) => text.length));
     const left = Math.max(40, CHARACTER_WIDTH * (longestLabel + 2));
@@ -136,7 +156,8 @@ export class Chart {
 
   /** @param {number} bucketStart */
   #bucketCentreX(bucketStart) {
-    return this.#x(bucketStart + (this.#data?.bucketMs ?? 0) / 2);
+    const bucketEnd = this.#data?.bucketEnd(bucketStart) ?? bucketStart;
+    return (this.#x(bucketStart) + this.#x(bucketEnd)) / 2;
   }
 
   /** @param {number} value */
@@ -161,8 +182,13 @@ export class Chart {
    * @param {ChartData} data
    * @param {number} fullWidth
    */
-  #timeAxis({ range, zone }, fullWidth) {
-    const maxSteps = Math.max(5, Math.floor(this.#scale.width / TIME_LABEL_WIDTH));
+  #timeAxis({ range, zone, bucketEnd, barLabel }, fullWidth) {
+    const fittingSteps = Math.max(5, Math.floor(this.#scale.width / TIME_LABEL_WIDTH));
+    // Ticks that are closer than the bars would put dates such as 17 March under a month's bar.
+    const [first] = this.#times;
+    const hasBars = barLabel && first !== undefined;
+    const barCount = hasBars ? (range.to - range.from) / (bucketEnd(first) - first) : Infinity;
+    const maxSteps = Math.min(fittingSteps, Math.ceil(barCount) + 1);
     return timeTicks(range, zone, maxSteps).map(({ time, text }) => {
       const x = this.#x(time);
       const labelX = Math.min(x, fullWidth - (CHARACTER_WIDTH * text.length) / 2);
@@ -189,6 +215,26 @@ export class Chart {
       svg("path", { class: "line", d: lines.join("") }),
       isolatedPoints.map((point) => this.#dot(point, 2.5)),
     );
+  }
+
+  /**
+   * The bars of one series. The bars of all series stand side by side in their bucket.
+   * @param {ChartSeries} series
+   * @param {number} index
+   * @param {ChartData} data
+   */
+  #bars({ segments, colour }, index, { series, bucketEnd }) {
+    const bars = segments.flat().map(({ time, mean }) => {
+      const groupWidth = (this.#x(bucketEnd(time)) - this.#x(time)) * BAR_FILL;
+      const width = groupWidth / series.length;
+      return svg("rect", {
+        x: this.#bucketCentreX(time) - groupWidth / 2 + index * width,
+        y: this.#y(Math.max(mean, 0)),
+        width: Math.max(width, 1),
+        height: Math.max(Math.abs(this.#y(mean) - this.#y(0)), 1),
+      });
+    });
+    return svg("g", `series c${colour}`, bars);
   }
 
   /**
@@ -229,11 +275,13 @@ export class Chart {
     this.#overlay.append(
       svg("line", { class: "cursor", x1: x, x2: x, y1: PLOT_TOP, y2: PLOT_BOTTOM }),
     );
-    setChildren(this.#tooltip, h("small", "", formatDateTime(time, this.#data.zone)));
+    const { barLabel, zone } = this.#data;
+    setChildren(this.#tooltip, h("small", "", barLabel?.(time) ?? formatDateTime(time, zone)));
     for (const series of this.#data.series) {
       const point = series.segments.flat().find((candidate) => candidate.time === time);
       if (!point) continue;
-      this.#overlay.append(svg("g", `series c${series.colour}`, this.#dot(point, 4)));
+      if (!barLabel)
+        this.#overlay.append(svg("g", `series c${series.colour}`, this.#dot(point, 4)));
       this.#tooltip.append(tooltipRow(series, point));
     }
     this.#placeTooltip(x);
@@ -271,7 +319,8 @@ export class Chart {
     const x = this.#pointerX(event);
     const distances = this.#times.map((time) => Math.abs(this.#bucketCentreX(time) - x));
     const nearest = Math.min(...distances);
-    this.#setCursor(nearest < MAX_HOVER_DISTANCE ? distances.indexOf(nearest) : -1);
+    const isNear = nearest < MAX_HOVER_DISTANCE || this.#data?.barLabel;
+    this.#setCursor(isNear ? distances.indexOf(nearest) : -1);
     if (this.#dragStartX === null) return;
     const selection = svg("rect", {
       class: "zoom-selection",

@@ -8,6 +8,7 @@ const ICONS = {
   analysis: "M4 20h16M7 16v-5M12 16V5M17 16V9",
   alerts: "M6 16v-5a6 6 0 0 1 12 0v5l2 2H4zM10 21h4",
   rules: "M4 7h9M17 7h3M4 17h3M11 17h9M13 5h4v4h-4zM7 15h4v4H7z",
+  profiles: "M3 4h8l10 10-7 7L3 11zM7.5 8h.01",
   channels: "M21 3 3 10l7 4 4 7zM10 14l11-11",
   members:
     "M9 11a4 4 0 1 0 0-8 4 4 0 0 0 0 8zM2 21a7 7 0 0 1 14 0M16 4a4 4 0 0 1 0 7M22 21a7 7 0 0 0-4-6",

@@ -2,10 +2,9 @@
 
 import { getJson } from "./api.js";
 import { parseDuration, SECOND_MS } from "./durations.js";
+import { PLAIN_DECIMAL } from "./fields.js";
 import { toIsoRange } from "./time-range.js";
 
-/** The strings that the API aggregates as numbers. */
-const PLAIN_DECIMAL = /^\s*-?(0|[1-9]\d*)(\.\d+)?\s*$/;
 /** Gap detection looks at this many points on each side. */
 const NEIGHBOURS = 5;
 
@@ -62,40 +61,119 @@ function splitAtGaps(points, bucketMs) {
   return segments;
 }
 
+/** @typedef {ChartPoint & {timeMean: number}} Bucket */
+
 /**
- * The points of one field. Buckets in which the field has no number are left out.
- * @param {JsonObject[]} buckets
+ * One field's aggregates. Each that a bucket lacks is NaN.
+ * @param {JsonObject[]} items
  * @param {string} field
- * @returns {ChartPoint[]}
+ * @returns {Bucket[]}
  */
-function fieldPoints(buckets, field) {
-  const points = buckets.map((bucket) => ({
-    time: Date.parse(String(bucket.timestamp)),
-    mean: toNumber(bucket[`${field}.mean`]),
-    min: toNumber(bucket[`${field}.min`]),
-    max: toNumber(bucket[`${field}.max`]),
-    count: toNumber(bucket[`${field}.count`]),
+function fieldBuckets(items, field) {
+  return items.map((item) => ({
+    time: Date.parse(String(item.timestamp)),
+    mean: toNumber(item[`${field}.mean`]),
+    timeMean: toNumber(item[`${field}.time_mean`]),
+    min: toNumber(item[`${field}.min`]),
+    max: toNumber(item[`${field}.max`]),
+    count: toNumber(item[`${field}.count`]) || 0,
   }));
-  return points.filter((point) => Number.isFinite(point.mean));
 }
 
 /**
- * Fetches a thing's aggregates. `segmentsByField` is in the order of `fields`.
+ * The line of a field whose settings say what holds between readings. It also runs through buckets
+ * that have no reading.
+ * @param {Bucket[]} buckets
+ * @param {number} bucketMs
+ */
+function continuousSegments(buckets, bucketMs) {
+  const points = buckets.map(({ time, mean, timeMean, min, max, count }) => {
+    const value = Number.isFinite(timeMean) ? timeMean : mean;
+    const band = Number.isFinite(mean) ? { min, max } : { min: value, max: value };
+    return { time, mean: value, count, ...band };
+  });
+  return splitAtGaps(
+    points.filter((point) => Number.isFinite(point.mean)),
+    bucketMs,
+  );
+}
+
+/**
+ * The line through the buckets that have readings. Several readings in a bucket are weighted by
+ * time, so that a burst of them does not outweigh the quiet hours around it.
+ * @param {Bucket[]} buckets
+ * @param {number} bucketMs
+ */
+function readingSegments(buckets, bucketMs) {
+  const withReadings = buckets.filter((bucket) => Number.isFinite(bucket.mean));
+  const points = withReadings.map((bucket, index) => {
+    const { timeMean, min, max } = bucket;
+    // After an outage, the mean over time still includes the last value from before the outage.
+    const isOutdated =
+      (timeMean < min || timeMean > max) &&
+      (index === 0 || hasGapBefore(withReadings, index, bucketMs));
+    const isWeighted = min < max && Number.isFinite(timeMean) && !isOutdated;
+    return isWeighted ? { ...bucket, mean: timeMean } : bucket;
+  });
+  return splitAtGaps(points, bucketMs);
+}
+
+/**
+ * Fetches every page of a thing's aggregates.
  * @param {ThingPaths} paths
- * @param {{fields: string[], range: TimeRange, points: number}} query
+ * @param {QueryParams} params
  * @param {AbortSignal} signal
  */
-export async function fetchSegments(paths, { fields, range, points }, signal) {
-  const params = { field: fields, fn: "mean,min,max,count", points, ...toIsoRange(range) };
+async function fetchAggregates(paths, params, signal) {
   /** @type {Page<JsonObject>} */
   let page = await getJson(paths.aggregate, params, signal);
-  const every = page.every ?? "1s";
-  const buckets = page.items;
+  const { items, every = "1s", warnings = [] } = page;
   while (page.next) {
     page = await getJson(paths.aggregate, { ...params, cursor: page.next }, signal);
-    buckets.push(...page.items);
+    items.push(...page.items);
+    warnings.push(...(page.warnings ?? []));
   }
+  return { items, every, warnings };
+}
+
+/**
+ * Fetches the lines of a thing's fields.
+ * @param {ThingPaths} paths
+ * @param {{fields: string[], range: TimeRange, points: number, raw: boolean}} query
+ * @param {AbortSignal} signal
+ */
+export async function fetchValues(paths, { fields, range, points, raw }, signal) {
+  const fn = "mean,time_mean,min,max,count";
+  const params = { field: fields, fn, points, raw, ...toIsoRange(range) };
+  const { items, every, warnings } = await fetchAggregates(paths, params, signal);
   const bucketMs = parseDuration(every).seconds * SECOND_MS;
-  const segmentsByField = fields.map((field) => splitAtGaps(fieldPoints(buckets, field), bucketMs));
-  return { every, bucketMs, segmentsByField, warnings: page.warnings ?? [] };
+  /**
+   * @param {string} field
+   * @param {FieldSettings} settings
+   */
+  const segmentsOf = (field, { interpolation, hold }) => {
+    const toSegments = interpolation || hold ? continuousSegments : readingSegments;
+    return toSegments(fieldBuckets(items, field), bucketMs);
+  };
+  return { every, bucketMs, segmentsOf, warnings };
+}
+
+/**
+ * Fetches how much a thing's counters grew in each period.
+ * @param {ThingPaths} paths
+ * @param {{fields: string[], range: TimeRange, every: string, zone: string}} query
+ * @param {AbortSignal} signal
+ */
+export async function fetchUse(paths, { fields, range, every, zone }, signal) {
+  const params = { field: fields, fn: "increase", every, tz: zone, ...toIsoRange(range) };
+  const { items, warnings } = await fetchAggregates(paths, params, signal);
+  /** @param {string} field */
+  const segmentsOf = (field) => {
+    const points = items.map((item) => {
+      const use = toNumber(item[`${field}.increase`]);
+      return { time: Date.parse(String(item.timestamp)), mean: use, min: use, max: use, count: 1 };
+    });
+    return [points.filter((point) => Number.isFinite(point.mean))];
+  };
+  return { segmentsOf, warnings };
 }

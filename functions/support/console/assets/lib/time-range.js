@@ -48,24 +48,41 @@ export const toIsoRange = ({ from, to }) => ({
 });
 
 /**
- * The From and To inputs, which show wall-clock times in `zone`.
- * @param {TimeRange} range
+ * An instant as the value of a `timeField`.
+ * @param {number} instant
  * @param {string} zone
  */
-export function rangeFields(range, zone, { required = true } = {}) {
-  /**
-   * @param {string} label
-   * @param {"from" | "to"} name
-   */
-  const timeField = (label, name) => {
-    const wallClock = new Date(toWallClock(range[name], zone)).toISOString().slice(0, 19);
-    return field(
-      label,
-      input(name, wallClock, { type: "datetime-local", step: 1, required }),
-      zone,
-    );
-  };
-  return h("div", "columns", timeField("From", "from"), timeField("To", "to"));
+export const timeValue = (instant, zone) =>
+  new Date(toWallClock(instant, zone)).toISOString().slice(0, 19);
+
+/**
+ * An input that shows an instant as a wall-clock time in `zone`.
+ * @param {string} label
+ * @param {string} name
+ * @param {number | undefined} instant
+ * @param {string} zone
+ */
+export function timeField(label, name, instant, zone, { required = true } = {}) {
+  const value = instant === undefined ? "" : timeValue(instant, zone);
+  return field(label, input(name, value, { type: "datetime-local", step: 1, required }), zone);
+}
+
+/**
+ * Reads the input of a `timeField` as an ISO timestamp.
+ * @param {string} text
+ * @param {string} zone
+ */
+export const readTime = (text, zone) =>
+  new Date(fromWallClock(Date.parse(`${text}Z`), zone)).toISOString();
+
+/**
+ * The From and To inputs, which show wall-clock times in `zone`.
+ * @param {Partial<TimeRange>} range
+ * @param {string} zone
+ */
+export function rangeFields({ from, to }, zone, options = { required: true }) {
+  const fromField = timeField("From", "from", from, zone, options);
+  return h("div", "columns", fromField, timeField("To", "to", to, zone, options));
 }
 
 /**
@@ -74,11 +91,8 @@ export function rangeFields(range, zone, { required = true } = {}) {
  * @param {string} zone
  */
 export function readRangeFields(values, zone) {
-  /** @param {string} text */
-  const toIso = (text) =>
-    text ? new Date(fromWallClock(Date.parse(`${text}Z`), zone)).toISOString() : null;
-  const from = toIso(values.from);
-  const to = toIso(values.to);
+  const from = values.from ? readTime(values.from, zone) : null;
+  const to = values.to ? readTime(values.to, zone) : null;
   if (from && to && from >= to) throw new Error("The end must be after the start.");
   return { from, to };
 }

@@ -8,7 +8,7 @@ import { fetchCsvPages, saveFile } from "../lib/downloads.js";
 import { formatCount } from "../lib/format.js";
 import { rangeFields, rangeFromParams, readRangeFields } from "../lib/time-range.js";
 import { errorToast } from "../lib/ui.js";
-import { comparedThings } from "./thing-charts.js";
+import { comparedThings } from "./chart-selection.js";
 
 /**
  * @param {DomainContext} context

@@ -21,6 +21,7 @@ export const DOMAIN_PAGES = [
   { name: "analysis", text: "Analysis", role: "viewer" },
   { name: "alerts", text: "Alerts", role: "viewer" },
   { name: "rules", text: "Rules", role: "viewer" },
+  { name: "profiles", text: "Profiles", role: "viewer" },
   { name: "channels", text: "Channels", role: "admin" },
   { name: "members", text: "Members", role: "viewer" },
   { name: "keys", text: "Keys", role: "admin" },

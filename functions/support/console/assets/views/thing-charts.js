@@ -1,43 +1,37 @@
-// A thing's charts. The URL holds the range, the fields and the compared things, so a view can be
-// shared.
+// A thing's Charts tab: its tiles and its toolbar, and the loading of its charts.
 
-import { getJson, listAll, withQuery } from "../lib/api.js";
-import { Chart } from "../lib/chart.js";
+import { getJson, listAll } from "../lib/api.js";
 import { openFormDialog } from "../lib/dialogs.js";
 import { h, setChildren } from "../lib/dom.js";
 import { DAY_MS, MINUTE_MS } from "../lib/durations.js";
-import { formatDateTime, formatValue, relativeTime, unitOf } from "../lib/format.js";
-import { field, input, NAME_PROPS } from "../lib/forms.js";
-import { thingHref } from "../lib/links.js";
-import { fetchSegments, isChartable } from "../lib/series.js";
 import {
-  PRESETS,
-  rangeFields,
-  rangeFromParams,
-  readRangeFields,
-  toIsoRange,
-} from "../lib/time-range.js";
+  distinctFieldLabels,
+  distinctThingNames,
+  loadFields,
+  settingsOf,
+  watchedFields,
+} from "../lib/fields.js";
+import { formatCount, formatDateTime } from "../lib/format.js";
+import { field, input, NAME_PROPS, select } from "../lib/forms.js";
+import { periodName, periodsFor } from "../lib/periods.js";
+import { fetchUse, fetchValues, isChartable } from "../lib/series.js";
+import { PRESETS, rangeFields, readRangeFields, toIsoRange } from "../lib/time-range.js";
 import { button, emptyState, errorMessage, errorState, loading, notice, poll } from "../lib/ui.js";
+import { ChartCard } from "./chart-card.js";
+import { ChartSelection, MAX_COMPARED_THINGS, METER_READING } from "./chart-selection.js";
+import { tileContent } from "./thing-tiles.js";
 
-const DEFAULT_CHARTS = 3;
-const MAX_CHARTS = 12;
-const MAX_COMPARED_THINGS = 5;
 const POLL_SECONDS = 10;
 /** Each refresh reads the whole range again, so a range of over a day is refreshed less often. */
 const LONG_RANGE_REFRESH_MS = 2 * MINUTE_MS;
 
-/** @typedef {{chart: Chart, legend: HTMLElement, element: HTMLElement}} ChartCard */
-/** @typedef {{thing: Thing} & Awaited<ReturnType<typeof fetchSegments>>} ThingData */
-
 /**
- * The names of the things that the URL compares with `thing`.
- * @param {URLSearchParams} params
- * @param {Thing} thing
+ * One thing's part of the charts. `values` or `use` is null if no chart needs it.
+ * @typedef {object} ThingData
+ * @property {ThingFields} thingFields
+ * @property {Awaited<ReturnType<typeof fetchValues>> | null} values
+ * @property {Awaited<ReturnType<typeof fetchUse>> | null} use
  */
-export function comparedThings(params, thing) {
-  const names = [...new Set(params.getAll("with"))];
-  return names.filter((name) => name !== thing.thing).slice(0, MAX_COMPARED_THINGS);
-}
 
 /**
  * @param {Child} label
@@ -52,31 +46,28 @@ function toggleButton(label, isPressed, onclick, className = "") {
   );
 }
 
-/** @param {ChartSeries[]} series */
-function legendEntries(series) {
-  return series.map(({ name, unit, colour }) => {
-    const differingUnit = unit !== series[0].unit && ` (${unit || "no unit"})`;
-    return h("span", "", h("i", `swatch c${colour}`), name, differingUnit);
-  });
-}
-
 /**
  * @param {TimeRange} range
  * @param {string} zone
- * @param {string} every The length of a bucket.
+ * @param {string} [every] The length of the lines' buckets, if there are lines.
  */
 function chartCaption({ from, to }, zone, every) {
-  const text =
-    `${formatDateTime(from, zone)} to ${formatDateTime(to, zone)}, ${zone}. ` +
-    `The line is the mean of each ${every} interval, ` +
-    "and the band spans its minimum to its maximum. Drag to zoom.";
-  return h("small", "caption", text);
+  const lines =
+    every &&
+    `The line is the mean over time of each ${every} interval, ` +
+      "and the band spans its minimum to its maximum. ";
+  const span = `${formatDateTime(from, zone)} to ${formatDateTime(to, zone)}, ${zone}. `;
+  return h("small", "caption", span, lines, "Drag to zoom.");
 }
 
 /** @param {LatestValues} latest */
 function noCharts(latest) {
   return latest.last_seen
-    ? emptyState("things", "Nothing to chart", "All fields are text. Download the CSV to see them.")
+    ? emptyState(
+        "things",
+        "Nothing to chart",
+        "All fields are text or hidden. Download the CSV to see them.",
+      )
     : emptyState("things", "No readings yet", "Readings appear here as soon as the thing reports.");
 }
 
@@ -84,8 +75,8 @@ function noCharts(latest) {
 class ThingCharts {
   /** @type {Map<string, ChartCard>} */
   cardByField = new Map();
-  /** @type {Map<string, Thing>} */
-  thingByName = new Map();
+  /** @type {Map<string, ThingFields>} */
+  fieldsByThing = new Map();
   currentLoad = new AbortController();
   lastLoadTime = 0;
   tiles = h("div", { class: "tiles fields", role: "group", "aria-label": "Fields to chart" });
@@ -95,41 +86,13 @@ class ThingCharts {
 
   /**
    * @param {DomainContext} context
-   * @param {Thing} thing
-   * @param {LatestValues} latest
+   * @param {ChartSelection} selection
    */
-  constructor(context, thing, latest) {
+  constructor(context, selection) {
     this.context = context;
-    this.thing = thing;
-    this.latest = latest;
-    this.params = context.params;
+    this.selection = selection;
     this.zone = context.domain.timezone;
-    this.thingByName.set(thing.thing, thing);
-  }
-
-  get range() {
-    return rangeFromParams(this.params, this.zone);
-  }
-
-  get isLive() {
-    return Boolean(this.range.preset) && !this.params.has("paused");
-  }
-
-  /**
-   * The fields that the URL names. By default the first numeric fields, or else the first booleans.
-   */
-  get selectedFields() {
-    if (this.params.has("field"))
-      return [...new Set(this.params.getAll("field"))].slice(0, MAX_CHARTS);
-    const chartable = Object.entries(this.latest.fields).filter(([, { value }]) =>
-      isChartable(value),
-    );
-    const numeric = chartable.filter(([, { value }]) => typeof value !== "boolean");
-    return (numeric.length ? numeric : chartable).map(([name]) => name).slice(0, DEFAULT_CHARTS);
-  }
-
-  get compared() {
-    return comparedThings(this.params, this.thing);
+    this.fieldsByThing.set(selection.thing.thing, selection.thingFields);
   }
 
   /**
@@ -137,11 +100,7 @@ class ThingCharts {
    * @param {QueryParams} changes
    */
   setParams(changes) {
-    const current = [...this.params.keys()].map((name) => [name, this.params.getAll(name)]);
-    const page = thingHref(this.context.domain.domain, this.thing.thing);
-    const href = withQuery(page, { ...Object.fromEntries(current), ...changes });
-    history.pushState(null, "", href);
-    this.params = new URLSearchParams(href.split("?")[1]);
+    this.selection.pushParams(changes);
     this.chartList.ariaBusy = "true";
     this.loadCharts();
     this.renderControls();
@@ -151,29 +110,50 @@ class ThingCharts {
    * Renders the tiles and the toolbar. The keyboard focus stays on the button at the same position.
    */
   renderControls() {
-    const buttons = () =>
-      [this.tiles, this.toolbar].flatMap((part) => [...part.querySelectorAll("button")]);
+    const controls = () =>
+      [this.tiles, this.toolbar].flatMap((part) => [
+        ...part.querySelectorAll("button"),
+        ...part.querySelectorAll("select"),
+      ]);
+    const focusedIndex = controls().findIndex((control) => control.matches(":focus"));
+    setChildren(
+      this.toolbar,
+      this.rangeControls(),
+      this.periodControl(),
+      h("div", "spacer"),
+      this.viewControls(),
+      this.compareControls(),
+    );
+    this.renderTiles();
+    controls()[focusedIndex]?.focus({ preventScroll: true });
+  }
+
+  renderTiles() {
+    const buttons = () => [...this.tiles.querySelectorAll("button")];
     const focusedIndex = buttons().findIndex((control) => control.matches(":focus"));
-    const selected = this.selectedFields;
-    const tiles = Object.keys(this.latest.fields).map((name) => this.fieldTile(name, selected));
+    const selected = this.selection.selectedFields;
+    const labels = distinctFieldLabels(
+      this.selection.thingFields,
+      Object.keys(this.selection.latest.fields),
+    );
+    const tiles = this.selection.shownFields.map((name) =>
+      this.fieldTile(name, labels.get(name) ?? name, selected),
+    );
     setChildren(this.tiles, tiles);
-    setChildren(this.toolbar, this.rangeControls(), h("div", "spacer"), this.compareControls());
     buttons()[focusedIndex]?.focus({ preventScroll: true });
   }
 
   /**
    * A field's latest value. If the field can be charted, the tile shows and hides its chart.
    * @param {string} name
+   * @param {string} label
    * @param {string[]} selected
    */
-  fieldTile(name, selected) {
-    const { value, timestamp } = this.latest.fields[name];
-    const content = [
-      h("small", "", name),
-      h("b", "", formatValue(value, unitOf(this.thing, name))),
-      h("small", "", relativeTime(timestamp, this.zone)),
-    ];
-    if (!isChartable(value)) return h("div", "tile", content);
+  fieldTile(name, label, selected) {
+    const latest = this.selection.latest.fields[name];
+    const settings = this.selection.displaySettings(this.selection.thingFields, name);
+    const content = tileContent(label, latest, settings, this.zone);
+    if (!isChartable(latest.value)) return h("div", "tile", content);
     const isSelected = selected.includes(name);
     const toggle = () => {
       const fields = isSelected ? selected.filter((other) => other !== name) : [name, ...selected];
@@ -183,12 +163,12 @@ class ThingCharts {
   }
 
   rangeControls() {
-    const { preset } = this.range;
+    const { preset } = this.selection.range;
     const presets = [...PRESETS.keys()].map((range) =>
       toggleButton(range, range === preset, () => this.setParams({ range, from: null, to: null })),
     );
     const custom = toggleButton("Custom", !preset, () => this.openRangeDialog());
-    const toggleLive = () => this.setParams({ paused: this.isLive });
+    const toggleLive = () => this.setParams({ paused: this.selection.isLive });
     return [
       h(
         "div",
@@ -196,31 +176,85 @@ class ThingCharts {
         presets,
         custom,
       ),
-      preset && toggleButton([h("span", "pulse"), "Live"], this.isLive, toggleLive, "button live"),
+      preset &&
+        toggleButton(
+          [h("span", "pulse"), "Live"],
+          this.selection.isLive,
+          toggleLive,
+          "button live",
+        ),
+    ];
+  }
+
+  periodControl() {
+    if (!this.selection.selectedFields.some((name) => this.selection.isCounter(name))) return null;
+    /** @type {[string, string][]} */
+    const periods = periodsFor(this.selection.range).map((every) => [
+      every,
+      `Use per ${periodName(every)}`,
+    ]);
+    const selected =
+      this.selection.params.get("per") === METER_READING ? METER_READING : this.selection.period;
+    /** @type {HTMLSelectElement} */
+    const control = select("per", [...periods, [METER_READING, "Meter reading"]], selected, {
+      class: "period",
+      "aria-label": "Counters show",
+      onchange: () => this.setParams({ per: control.value }),
+    });
+    return control;
+  }
+
+  /** The switches for hidden fields and for stored values, where they would change anything. */
+  viewControls() {
+    const { thing, thingFields, latest, params, isRaw } = this.selection;
+    const hidden = Object.keys(latest.fields).filter(
+      (name) => settingsOf(thingFields, name).hidden,
+    );
+    const showsHidden = params.has("hidden");
+    const toggleHidden = () => this.setParams({ hidden: !showsHidden });
+    const isComputed = Object.values(thingFields.fields).some(({ expression }) => expression);
+    const toggleRaw = () => {
+      this.selection.pushParams({ raw: !isRaw });
+      // The router fetches the latest values again, and reads the new parameter.
+      return this.context.refresh();
+    };
+    return [
+      hidden.length > 0 &&
+        toggleButton(
+          formatCount(hidden.length, "hidden field"),
+          showsHidden,
+          toggleHidden,
+          "button switch",
+        ),
+      (isRaw || isComputed || Boolean(thing.corrections?.length)) &&
+        toggleButton("Stored values", isRaw, toggleRaw, "button switch"),
     ];
   }
 
   compareControls() {
     /** @param {string} name */
     const remove = (name) =>
-      this.setParams({ with: this.compared.filter((other) => other !== name) });
-    const canAdd = this.compared.length < MAX_COMPARED_THINGS;
+      this.setParams({ with: this.selection.compared.filter((other) => other !== name) });
+    const canAdd = this.selection.compared.length < MAX_COMPARED_THINGS;
     return [
-      this.compared.map((name) => button(`${name} ✕`, () => remove(name))),
+      this.selection.compared.map((name) => button(`${name} ✕`, () => remove(name))),
       canAdd && button("Compare…", () => this.openCompareDialog()),
     ];
   }
 
   openRangeDialog() {
-    openFormDialog("Choose a range", rangeFields(this.range, this.zone), "Show", (values) =>
-      this.setParams({ range: null, ...readRangeFields(values, this.zone) }),
+    openFormDialog(
+      "Choose a range",
+      rangeFields(this.selection.range, this.zone),
+      "Show",
+      (values) => this.setParams({ range: null, ...readRangeFields(values, this.zone) }),
     );
   }
 
   async openCompareDialog() {
     /** @type {Thing[]} */
     const things = await listAll(this.context.paths.things);
-    const others = things.filter((other) => other.thing !== this.thing.thing);
+    const others = things.filter((other) => other.thing !== this.selection.thing.thing);
     const options = others.map((other) => h("option", { value: other.thing }, other.name));
     const fields = [
       field("Thing", input("thing", "", { ...NAME_PROPS, list: "things" })),
@@ -230,7 +264,7 @@ class ThingCharts {
       if (!others.some((other) => other.thing === thing)) {
         throw new Error(`There is no other thing “${thing}” in this domain.`);
       }
-      this.setParams({ with: [...this.compared, thing] });
+      this.setParams({ with: [...this.selection.compared, thing] });
     });
   }
 
@@ -239,14 +273,11 @@ class ThingCharts {
    * @param {string} name
    */
   chartCard(name) {
-    const existing = this.cardByField.get(name);
-    if (existing) return existing;
-    const chart = new Chart(name, (range) => this.setParams({ range: null, ...toIsoRange(range) }));
-    const legend = h("div", "legend");
-    const unit = unitOf(this.thing, name);
-    const heading = h("h2", "", name, unit && h("span", "muted", ` ${unit}`));
-    const element = h("section", "card", h("header", "card-head", heading, legend), chart.element);
-    const card = { chart, legend, element };
+    const card =
+      this.cardByField.get(name) ??
+      new ChartCard(this.selection.label(name), (range) =>
+        this.setParams({ range: null, ...toIsoRange(range) }),
+      );
     this.cardByField.set(name, card);
     return card;
   }
@@ -257,15 +288,15 @@ class ThingCharts {
     this.currentLoad = new AbortController();
     this.lastLoadTime = Date.now();
     const { signal } = this.currentLoad;
-    const fields = this.selectedFields;
-    const range = this.range;
+    const fields = this.selection.selectedFields;
+    const range = this.selection.range;
     if (!fields.length) {
       this.chartList.ariaBusy = null;
-      setChildren(this.chartList, h("div", "card", noCharts(this.latest)));
+      setChildren(this.chartList, h("div", "card", noCharts(this.selection.latest)));
       return;
     }
     try {
-      const names = [this.thing.thing, ...this.compared];
+      const names = [this.selection.thing.thing, ...this.selection.compared];
       const data = await Promise.all(
         names.map((name) => this.fetchThingData(name, fields, range, signal)),
       );
@@ -288,10 +319,33 @@ class ThingCharts {
   async fetchThingData(name, fields, range, signal) {
     const paths = this.context.paths.thing(name);
     const points = Math.min(800, Math.max(400, this.chartList.clientWidth || innerWidth));
-    /** @type {Thing} */
-    const thing = this.thingByName.get(name) ?? (await getJson(paths.self));
-    this.thingByName.set(name, thing);
-    return { thing, ...(await fetchSegments(paths, { fields, range, points }, signal)) };
+    const thingFields = this.fieldsByThing.get(name) ?? (await loadFields(this.context, name));
+    this.fieldsByThing.set(name, thingFields);
+    const counters = fields.filter((other) => this.selection.isChartedAsUse(other));
+    const others = fields.filter((other) => !counters.includes(other));
+    const valuesQuery = { fields: others, range, points, raw: this.selection.isRaw };
+    const useQuery = { fields: counters, range, every: this.selection.period, zone: this.zone };
+    const [values, use] = await Promise.all([
+      others.length ? fetchValues(paths, valuesQuery, signal) : null,
+      counters.length ? fetchUse(paths, useQuery, signal) : null,
+    ]);
+    return { thingFields, values, use };
+  }
+
+  /**
+   * One field's series, with one for each thing.
+   * @param {ThingData[]} data
+   * @param {string} name
+   * @returns {ChartSeries[]}
+   */
+  fieldSeries(data, name) {
+    const thingNames = distinctThingNames(data.map(({ thingFields }) => thingFields));
+    return data.map(({ thingFields, values, use }, colour) => {
+      const settings = this.selection.displaySettings(thingFields, name);
+      const source = this.selection.isChartedAsUse(name) ? use : values;
+      const segments = source?.segmentsOf(name, settings) ?? [];
+      return { name: thingNames.get(thingFields.thing) ?? "", settings, colour, segments };
+    });
   }
 
   /**
@@ -300,22 +354,24 @@ class ThingCharts {
    * @param {TimeRange} range
    */
   drawCharts(data, fields, range) {
-    const { bucketMs, every } = data[0];
+    const { zone } = this;
+    const { values } = data[0];
     const cards = fields.map((name) => this.chartCard(name));
-    this.placeCards(cards, chartCaption(range, this.zone, every));
-    for (const [index, { chart, legend }] of cards.entries()) {
-      const series = data.map(({ thing, segmentsByField }, colour) => ({
-        name: thing.name ?? thing.thing,
-        unit: unitOf(thing, fields[index]),
-        colour,
-        segments: segmentsByField[index],
-      }));
-      setChildren(legend, series.length > 1 && legendEntries(series));
-      chart.draw({ series, range, bucketMs, zone: this.zone });
+    this.placeCards(cards, chartCaption(range, zone, values?.every));
+    for (const [index, name] of fields.entries()) {
+      const series = this.fieldSeries(data, name);
+      if (this.selection.isChartedAsUse(name))
+        cards[index].drawUse(series, { range, zone, every: this.selection.period });
+      else if (values) cards[index].drawValues(series, { range, zone, bucketMs: values.bucketMs });
     }
-    const warnings = [...new Set(data.flatMap((thingData) => thingData.warnings))];
-    const notices = warnings.map((text) => notice(text, "warning"));
-    setChildren(this.messages, notices);
+    const replies = data.flatMap((thingData) => [thingData.values, thingData.use]);
+    const warnings = [...new Set(replies.flatMap((reply) => reply?.warnings ?? []))];
+    const rawText = "These are the stored values, without corrections, computed fields and units.";
+    setChildren(
+      this.messages,
+      this.selection.isRaw && notice(rawText),
+      warnings.map((text) => notice(text, "warning")),
+    );
   }
 
   /**
@@ -349,24 +405,32 @@ class ThingCharts {
   }
 
   async refreshIfDue() {
-    const { from, to } = this.range;
+    const { from, to } = this.selection.range;
     const isDue = to - from <= DAY_MS || Date.now() - this.lastLoadTime >= LONG_RANGE_REFRESH_MS;
-    if (!this.isLive || !isDue || this.chartList.ariaBusy) return;
+    if (!this.selection.isLive || !isDue || this.chartList.ariaBusy) return;
     /** @type {Promise<LatestValues>} */
-    const latest = getJson(this.context.paths.thing(this.thing.thing).latest);
-    this.latest = await latest.catch(() => this.latest);
-    this.renderControls();
+    const latest = getJson(this.context.paths.thing(this.selection.thing.thing).latest, {
+      raw: this.selection.isRaw,
+    });
+    this.selection.latest = await latest.catch(() => this.selection.latest);
+    // Rendering the toolbar would close a list that the user is choosing from.
+    if (this.toolbar.querySelector("select:focus")) this.renderTiles();
+    else this.renderControls();
     await this.loadCharts();
   }
 }
 
 /**
  * @param {DomainContext} context
- * @param {Thing} thing
- * @param {LatestValues} latest
+ * @param {ThingPage} page
  */
-export function thingCharts(context, thing, latest) {
-  const charts = new ThingCharts(context, thing, latest);
+export async function thingCharts(context, page) {
+  // Rules only affect the order of the fields, and a stack can be deployed without them.
+  /** @type {Rule[]} */
+  const rules = await listAll(context.paths.rules).catch(() => []);
+  if (context.signal.aborted) return null;
+  const selection = new ChartSelection(context, page, watchedFields(rules, page.thing));
+  const charts = new ThingCharts(context, selection);
   charts.renderControls();
   charts.loadCharts();
   context.signal.addEventListener("abort", () => charts.currentLoad.abort());

@@ -11,12 +11,14 @@ import {
   input,
   parseObject,
   parsePairs,
+  splitWords,
   textarea,
 } from "../lib/forms.js";
 import { mergePatch, prettyJson } from "../lib/json.js";
 import { thingsHref } from "../lib/links.js";
 import { button, card, toast } from "../lib/ui.js";
 import { saveWithRetentionCheck } from "./retention.js";
+import { transfersCard } from "./thing-transfers.js";
 
 /**
  * @param {Domain} domain
@@ -30,6 +32,11 @@ function settingsFields(domain, thing) {
       "columns",
       field("Labels", textarea("labels", formatPairs(thing.labels)), "One “key: value” per line."),
       field("Units", textarea("units", formatPairs(thing.units)), "One “field: unit” per line."),
+    ),
+    field(
+      "Aliases",
+      input("aliases", thing.aliases?.join(" "), { autocapitalize: "off" }),
+      "The IDs of other devices that write to this thing, separated by spaces.",
     ),
     field("Attributes", textarea("attributes", prettyJson(thing.attributes)), "Any JSON object."),
     field(
@@ -56,11 +63,13 @@ function saveSettings(context, thing, values) {
     name: values.name || null,
     labels: parsePairs(values.labels, thing.labels),
     units: parsePairs(values.units, thing.units),
+    aliases: splitWords(values.aliases),
     attributes: parseObject(values.attributes),
     retention: values.retention || null,
     disabled: "disabled" in values,
   };
-  return saveWithRetentionCheck(context, thing, mergePatch({ ...thing }, edited), async (patch) => {
+  const changes = mergePatch({ aliases: [], ...thing }, edited);
+  return saveWithRetentionCheck(context, thing, changes, async (patch) => {
     await sendJson("PATCH", context.paths.thing(thing.thing).self, patch);
     await context.refresh();
     toast("Saved.");
@@ -94,6 +103,7 @@ export function thingSettings(context, thing) {
   const deleteButton = button("Delete…", () => confirmDelete(context, thing), "danger");
   return [
     card("Details", null, h("div", "card-body", settingsForm)),
+    transfersCard(context, thing),
     card("Delete this thing", deleteButton),
   ];
 }

@@ -2,31 +2,35 @@
 
 import { getJson, listFiringAlerts } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { loadFields } from "../lib/fields.js";
 import { relativeTime } from "../lib/format.js";
 import { thingHref } from "../lib/links.js";
 import { badge, button, labelBadges, notice, page, tabs } from "../lib/ui.js";
 import { thingCharts } from "./thing-charts.js";
-import { thingSettings } from "./thing-settings.js";
 import { thingState } from "./thing-state.js";
 
 /**
  * The tabs that the caller's role may open. `name` is the tab's URL segment.
  * @param {DomainContext} context
- * @param {Thing} thing
- * @param {LatestValues} latest
+ * @param {ThingPage} data
  */
-function availableTabs(context, thing, latest) {
+function availableTabs(context, data) {
+  const { thing } = data;
+  const thingFields = async () => (await import("./thing-fields.js")).thingFieldsTab(context, data);
+  const thingSettings = async () =>
+    (await import("./thing-settings.js")).thingSettings(context, thing);
   const thingKeys = async () => {
     const { keyList } = await import("./key-list.js");
     return keyList(context, { path: context.paths.thing(thing.thing).keys, noun: "key" });
   };
   const viewerTabs = [
-    { name: "", text: "Charts", render: () => thingCharts(context, thing, latest) },
+    { name: "", text: "Charts", render: () => thingCharts(context, data) },
+    { name: "fields", text: "Fields", render: thingFields },
     { name: "state", text: "State", render: () => thingState(context, thing) },
   ];
   const editorTabs = [
     { name: "keys", text: "Keys", render: thingKeys },
-    { name: "settings", text: "Settings", render: () => thingSettings(context, thing) },
+    { name: "settings", text: "Settings", render: thingSettings },
   ];
   const base = thingHref(context.domain.domain, thing.thing);
   const allowed = context.can("editor") ? [...viewerTabs, ...editorTabs] : viewerTabs;
@@ -66,14 +70,18 @@ function alertBanner(context, alert) {
 /** @param {DomainContext} context */
 export async function view(context) {
   const [name, tabName] = context.segments;
+  // This page needs no thing, because a rename or a move removes it.
+  if (tabName === "transfer" && context.can("editor"))
+    return (await import("./transfer-status.js")).transferPage(context, name);
   const paths = context.paths.thing(name);
-  /** @type {[Thing, LatestValues, Alert[]]} */
-  const [thing, latest, alerts] = await Promise.all([
+  /** @type {[Thing, LatestValues, ThingFields, Alert[]]} */
+  const [thing, latest, thingFields, alerts] = await Promise.all([
     getJson(paths.self),
-    getJson(paths.latest),
+    getJson(paths.latest, { raw: !tabName && context.params.has("raw") }),
+    loadFields(context, name),
     listFiringAlerts(context, name),
   ]);
-  const available = availableTabs(context, thing, latest);
+  const available = availableTabs(context, { thing, latest, thingFields });
   const current = available.find((tab) => tab.name === tabName) ?? available[0];
   return page(
     thing.name ?? thing.thing,
