@@ -29,6 +29,7 @@ PAGES = [
     "Analysis",
     "Alerts",
     "Rules",
+    "Profiles",
     "Channels",
     "Members",
     "Keys",
@@ -208,7 +209,7 @@ def check_invited_viewer(session: BrowserSession, admin: Page, api: Server) -> N
     expect(page.get_by_label("Domain", exact=True).locator("option")).to_have_text([f"Acme {MARKUP}"])
     expect(page.get_by_text("temperature above 8")).to_be_visible()
     expect(page.locator(".menu a")).to_have_text(
-        ["Things", "Analysis", "Alerts", "Rules", "Members", "API reference", "ada"]
+        ["Things", "Analysis", "Alerts", "Rules", "Profiles", "Members", "API reference", "ada"]
     )
     for path, buttons in [("things", []), ("alerts", []), ("rules", []), ("members", ["Leave"])]:
         page.goto(f"/#/d/acme/{path}")
@@ -217,7 +218,7 @@ def check_invited_viewer(session: BrowserSession, admin: Page, api: Server) -> N
         expect(page.locator("main button:visible")).to_have_text(buttons)
     page.goto(THING)
     expect(page.locator(".chart .series")).to_have_count(1)
-    expect(page.locator(".tabs a, .page-head button")).to_have_text(["Download CSV", "Charts", "State"])
+    expect(page.locator(".tabs a, .page-head button")).to_have_text(["Download CSV", "Charts", "Fields", "State"])
     expect_page_rendered(page)
     for path in ["d/rival/things", "d/acme/keys", "users"]:
         page.goto(f"/#/{path}")

@@ -1,7 +1,8 @@
 // The calendar periods by which a counter's use is charted.
 
+import { bucketEnd } from "./calendar.js";
 import { parseDuration, SECOND_MS } from "./durations.js";
-import { dateFormat, formatDateTime, fromWallClock, toWallClock } from "./format.js";
+import { dateFormat, formatDateTime } from "./format.js";
 
 /**
  * Each period as the API's `every`, with its name, from the shortest to the longest.
@@ -45,23 +46,6 @@ export function choosePeriod(range, wanted) {
   );
 }
 
-/**
- * When the period that begins at `start` ends, by the zone's calendar.
- * @param {number} start
- * @param {string} every
- * @param {string} zone
- */
-export function periodEnd(start, every, zone) {
-  const { unit } = parseDuration(every);
-  if (unit === "m" || unit === "h") return start + nominalMs(every);
-  const date = new Date(toWallClock(start, zone));
-  // A day on which daylight saving skips midnight starts at 01:00.
-  date.setUTCHours(0, 0, 0);
-  if (unit === "d" || unit === "w") date.setUTCDate(date.getUTCDate() + (unit === "w" ? 7 : 1));
-  else date.setUTCMonth(date.getUTCMonth() + (unit === "y" ? 12 : 1));
-  return fromWallClock(date.getTime(), zone);
-}
-
 /** @type {Record<string, Intl.DateTimeFormatOptions | undefined>} */
 const LABEL_FORMATS = {
   "1d": { dateStyle: "medium" },
@@ -82,7 +66,7 @@ export function periodLabel(start, every, { from, to }, zone) {
   const date = dateFormat(zone, options).format(start);
   const cuts = [
     start < from && `from ${formatDateTime(from, zone)}`,
-    periodEnd(start, every, zone) > to && `until ${formatDateTime(to, zone)}`,
+    bucketEnd(start, { every }, zone) > to && `until ${formatDateTime(to, zone)}`,
   ].filter(Boolean);
   return `${every === "1w" ? "Week of " : ""}${date}${cuts.length ? ` (${cuts.join(" ")})` : ""}`;
 }

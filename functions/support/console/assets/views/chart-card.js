@@ -1,9 +1,10 @@
 // The card around one field's chart: its heading and legend, and the table of a counter's use.
 
+import { bucketEnd } from "../lib/calendar.js";
 import { Chart } from "../lib/chart.js";
 import { h, setChildren } from "../lib/dom.js";
 import { formatWithSettings } from "../lib/fields.js";
-import { periodEnd, periodLabel, periodName } from "../lib/periods.js";
+import { periodLabel, periodName } from "../lib/periods.js";
 import { table } from "../lib/tables.js";
 
 /** @param {ChartSeries[]} series */
@@ -91,7 +92,7 @@ export class ChartCard {
     this.#setHeader(series, `per ${periodName(every)}`);
     const starts = series.flatMap(({ segments }) => segments.flat().map(({ time }) => time));
     // The chart asks for every bar's end on each move of the pointer, and zones are slow.
-    const ends = new Map(starts.map((start) => [start, periodEnd(start, every, zone)]));
+    const ends = new Map(starts.map((start) => [start, bucketEnd(start, { every }, zone)]));
     /** @param {number} start */
     const barLabel = (start) => periodLabel(start, every, range, zone);
     this.#figures.hidden = !starts.length;

@@ -1,6 +1,7 @@
 // A thing's page: its heading, its firing alerts and its tabs.
 
 import { getJson, listFiringAlerts } from "../lib/api.js";
+import { describeCondition } from "../lib/conditions.js";
 import { h } from "../lib/dom.js";
 import { loadFields } from "../lib/fields.js";
 import { relativeTime } from "../lib/format.js";
@@ -57,10 +58,11 @@ function csvButtons(context, thing) {
 /**
  * @param {DomainContext} context
  * @param {Alert} alert
+ * @param {ThingFields} thingFields
  */
-function alertBanner(context, alert) {
+function alertBanner(context, alert, thingFields) {
   const content = [
-    h("b", "", `Firing: ${alert.condition}`),
+    h("b", "", `Firing: ${describeCondition(alert, thingFields)}`),
     h("span", "", "began ", relativeTime(alert.since, context.domain.timezone)),
     h("a", { href: `${context.href}/alerts` }, "See alerts"),
   ];
@@ -87,7 +89,7 @@ export async function view(context) {
     thing.name ?? thing.thing,
     subtitle(thing),
     csvButtons(context, thing),
-    alerts.map((alert) => alertBanner(context, alert)),
+    alerts.map((alert) => alertBanner(context, alert, thingFields)),
     tabs(current.name, available),
     await current.render(),
   );
