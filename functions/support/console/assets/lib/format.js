@@ -113,14 +113,6 @@ export function formatValue(value, unit) {
 }
 
 /**
- * A field's unit, or "". Only own properties count, because a field can be named `constructor`.
- * @param {Thing} thing
- * @param {string} field
- */
-export const unitOf = (thing, field) =>
-  Object.hasOwn(thing.units, field) ? thing.units[field] : "";
-
-/**
  * @param {number} count
  * @param {string} noun
  */

@@ -14,8 +14,8 @@ export const NAME_PROPS = {
     "spaces. Start with a letter or a digit.",
   autocapitalize: "off",
 };
-export const NAME_HINT =
-  "Letters, digits, dots, dashes, colons and underscores. You cannot change it later.";
+export const NAME_CHARACTERS = "Letters, digits, dots, dashes, colons and underscores.";
+export const NAME_HINT = `${NAME_CHARACTERS} You cannot change it later.`;
 export const USERNAME_PROPS = {
   ...NAME_PROPS,
   pattern: "[A-Za-z0-9][A-Za-z0-9._:@+\\-]{0,127}",

@@ -4,7 +4,7 @@ import { getJson, sendJson, withQuery } from "../lib/api.js";
 import { openDialog, openFormDialog } from "../lib/dialogs.js";
 import { h, setChildren } from "../lib/dom.js";
 import { formatValue } from "../lib/format.js";
-import { field, input, NAME_HINT, NAME_PROPS, parsePairs, textarea } from "../lib/forms.js";
+import { field, input, NAME_CHARACTERS, NAME_PROPS, parsePairs, textarea } from "../lib/forms.js";
 import { thingHref } from "../lib/links.js";
 import { button, copyable, notice, poll } from "../lib/ui.js";
 
@@ -114,7 +114,7 @@ function openConnectDialog(context, thing, key) {
 /** @param {DomainContext} context */
 export function openAddThingDialog(context) {
   const fields = [
-    field("ID", input("thing", "", { ...NAME_PROPS, placeholder: "freezer-1" }), NAME_HINT),
+    field("ID", input("thing", "", { ...NAME_PROPS, placeholder: "freezer-1" }), NAME_CHARACTERS),
     field("Display name", input("name", "", { placeholder: "Walk-in freezer" })),
     field(
       "Labels",
