@@ -45,7 +45,7 @@ def set_up_devices(api: Server) -> None:
     for thing, medium in [("m1", "electricity"), ("m2", "electricity"), ("w1", "water")]:
         api.call("POST", f"{DOMAIN}/things", {"thing": thing, "name": "Meter", "labels": {"medium": medium}})
     others = {"f_cnt": 7, "rssi": -90, "amps": 2, "volts": 230}
-    first = [5000 + 10 * day if day <= REPLACEMENT_DAY else 805 + 10 * day for day in range(91)]
+    first: list[float] = [5000 + 10 * day if day <= REPLACEMENT_DAY else 805 + 10 * day for day in range(91)]
     second = [1_234_000.44 + 4 * day for day in range(91)]
     for thing, totals in [("m1", first), ("m2", second)]:
         write(api, thing, [{"timestamp": midnight(day), "total": total, **others} for day, total in enumerate(totals)])
