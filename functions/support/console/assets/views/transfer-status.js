@@ -23,7 +23,8 @@ function route({ kind, source, target }) {
 function progress({ state, copied, detail }) {
   const readings = formatCount(copied, "reading");
   if (state === "done") return notice(`Done: ${readings} copied.`, "success");
-  if (state === "failed") return notice(`Failed after ${readings}: ${detail}`, "error");
+  if (state === "failed")
+    return notice([`Failed after ${readings}`, detail ? `: ${detail}` : "."], "error");
   return [
     h("progress", { "aria-label": "Copying" }),
     h("p", "", `${readings} copied so far. The job goes on if you leave this page.`),
