@@ -92,6 +92,25 @@ async fn a_replacement_recorded_for_the_wrong_time_adds_no_whole_meter() {
 }
 
 #[tokio::test]
+async fn a_wrong_time_is_noticed_even_if_the_meter_is_young() {
+    let app = App::with_domain().await;
+    let values = [100, 110, 120, 5, 15, 25];
+    let value = |day| json!({"v": values[day as usize]});
+    app.post(METRICS, readings("2025-03-01T00:00:00Z", 86_400, 6, value))
+        .await
+        .is(200);
+    correct(&app, json!([replacement("03-03T12:00", 125, 0)])).await;
+    increase(&app, "").await.has(without_warnings(50));
+    for at in ["03-02T12:00", "03-04T12:00"] {
+        correct(&app, json!([replacement(at, 125, 0)])).await;
+        increase(&app, "")
+            .await
+            .has(json!({"items": [{"v.increase": 50}]}))
+            .warns("does not fit");
+    }
+}
+
+#[tokio::test]
 async fn a_rounded_reading_of_the_old_meter_raises_no_warning() {
     let app = App::with_domain().await;
     let value = |hour| json!({"v": if hour < 8 { 5_405.25 } else { 1_260.0 }});

@@ -113,7 +113,7 @@ fn describe(
         ),
         CounterEventKind::InputCorrected => format!(
             "an input of this computed field has a correction at {time}, so the step across that \
-             time counts 0"
+             time counts 0; to count it, record a replacement of this field too"
         ),
     };
     format!("`{thing}`, {}: {explanation}", quote(field))

@@ -68,9 +68,23 @@ pub(super) fn classify_recorded_rise(runs: &mut [Run], rise: usize) {
     let usual = UsualStep::around(runs, rise - 1, rise);
     let usual_growth = usual.scaled_to(runs[rise].first_time - runs[rise - 1].last_time);
     let growth = runs[rise].value - runs[rise - 1].value;
-    if usual.length.is_some() && growth > IMPLAUSIBLE_STEPS * usual_growth {
+    let is_implausible = usual.length.is_some() && growth > IMPLAUSIBLE_STEPS * usual_growth;
+    if is_implausible || has_unrecorded_fall_near(runs, rise) {
         runs[rise].role = Role::Replacement;
     }
+}
+
+/// Whether the readings themselves fall within a few values of `runs[index]`. Next to a recorded
+/// replacement, such a fall shows when the meter was really replaced.
+fn has_unrecorded_fall_near(runs: &[Run], index: usize) -> bool {
+    let reach = 2 * MAX_GLITCH_VALUES;
+    (index.saturating_sub(reach).max(1)..runs.len().min(index + reach)).any(|fall| {
+        let pair = &runs[fall - 1..=fall];
+        let between = &runs[fall.min(index)..fall.max(index)];
+        pair[1].is_below(&pair[0])
+            && !pair.iter().any(Run::is_recorded)
+            && count_values(between) <= reach
+    })
 }
 
 /// Whether the counter falls by less than a tenth.
