@@ -166,6 +166,32 @@ async fn a_file_overwrites_and_creates_only_when_asked_to() {
 }
 
 #[tokio::test]
+async fn a_file_that_uses_a_taken_alias_changes_nothing() {
+    let things = json!([{"thing": "t1", "aliases": ["probe"]}, {"thing": "t2"}]);
+    let shell = shell_with(things).await;
+    let before = shell.all(THINGS).await;
+    let line = "thing create -d acme --from things.csv --update";
+    for (row, cause) in [
+        ("probe,,", "`probe` is an alias of the thing `t1`"),
+        ("t3,,probe", "`probe` is an alias of the thing `t1`"),
+        ("t3,,t1", "`t1` is the name of a thing"),
+    ] {
+        let rows = format!("thing,name,aliases\nt2,New,\n{row}\n");
+        shell.file("things.csv", rows);
+        let dry_run = format!("{line} --dry-run");
+        shell.fails(&dry_run, &["line 3", cause]).await;
+        shell.fails(line, &["line 3", cause]).await;
+    }
+    assert_eq!(shell.all(THINGS).await, before);
+
+    // Existing things are changed first, so a new thing can take an alias that the file frees.
+    shell.file("things.csv", "thing,aliases\nt1,\nt3,probe\n");
+    shell.ok(line, &["t3"]).await;
+    let created = shell.get(&format!("{THINGS}/t3")).await;
+    created.has(json!({"aliases": ["probe"]}));
+}
+
+#[tokio::test]
 async fn a_file_that_shortens_a_retention_needs_confirmation() {
     let shell = shell_with(json!([{"thing": "t1"}])).await;
     let days = readings("2025-10-01T00:00:00Z", 86_400, 50, |n| json!({"v": n}));

@@ -1,5 +1,6 @@
 //! Changes many things at once, from flags or from a file.
 
+mod aliases;
 mod difference;
 mod plan;
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use shared::models::Thing;
 use store::{Name, Stored};
 
-use super::difference;
+use super::{aliases, difference};
 use crate::{
     client::paths,
     commands::admin::{
@@ -66,8 +66,10 @@ impl Plan {
         for thing in admin.client.list(&Filter::all(domain).things_path())? {
             existing.insert(plain(&thing["thing"]), thing);
         }
+        let rows = thing_file::read(file, settings, &existing)?;
+        aliases::require_unique(&rows, &existing)?;
         let mut plan = Self::new(domain);
-        for FileRow { place, name, thing } in thing_file::read(file, settings, &existing)? {
+        for FileRow { place, name, thing } in rows {
             match existing.remove(&*name) {
                 Some(old) => plan.add(place, old, &thing),
                 None => plan.new_things.push((place, thing)),
