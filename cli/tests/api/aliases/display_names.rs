@@ -43,6 +43,17 @@ async fn the_name_follows_the_device_that_gave_it() {
 }
 
 #[tokio::test]
+async fn a_device_that_is_called_by_an_alias_gives_no_name() {
+    let app = with_aliases(json!([FIRST, "old-name"])).await;
+    let key = ingest_key(&app).await;
+    for name in [FIRST, "old-name"] {
+        assert_eq!(uplink(&app, &key, FIRST, name).await.0, Value::Null);
+    }
+    app.patch(THING, json!({"name": "old-name"})).await.is(200);
+    assert_eq!(uplink(&app, &key, FIRST, "old-name").await.0, "old-name");
+}
+
+#[tokio::test]
 async fn a_name_that_a_user_set_stays_until_it_is_cleared() {
     let app = App::with_domain().await;
     let key = ingest_key(&app).await;

@@ -30,14 +30,16 @@ impl SenderName {
         match stored.and_then(|stored| get_text(&stored.item, NAME_SOURCE)) {
             Some(source) => *current != self.name && source == self.source(current),
             // Backups and items of release 0.1.0 record no source. A name that equals the device's
-            // is taken to be from the device.
-            None => *current == self.name,
+            // is taken to be from the device, unless it is an alias, which a device never gives.
+            None => *current == self.name && !thing.has_alias(current),
         }
     }
 
-    /// A device that is called by the thing's own name needs no display name.
+    /// A device that is called by the thing's own name or by one of its aliases gives no display
+    /// name. Otherwise a renamed thing would be shown under its old name.
     pub fn display_name(&self, thing: &Thing) -> Option<String> {
-        (self.name != *thing.thing).then(|| self.name.clone())
+        let is_an_id = self.name == *thing.thing || thing.has_alias(&self.name);
+        (!is_an_id).then(|| self.name.clone())
     }
 
     /// Records that the thing's display name came from this device.
