@@ -5,7 +5,7 @@ import zlib
 from checks.build import BUILT
 from checks.harness import FUNCTIONS, expect, program, run
 
-MAX_ZIPPED_BYTES = 5_000_000
+MAX_ZIPPED_BYTES = 5 * 1024 * 1024
 EMULATOR_NAMES = ["dynoxide", "sqlite"]
 
 
