@@ -252,7 +252,7 @@ def check_monthly_use(session: BrowserSession, page: Page, api: Server) -> None:
         expect(page.get_by_role("alert")).to_contain_text("Make rows by a further label")
     choose(page, {"And for each": "medium"})
     button(page, "Show").click()
-    months = [f"Jan {LAST_YEAR}", f"Feb {LAST_YEAR}", f"Mar {LAST_YEAR}"]
+    months = [f"{month} {LAST_YEAR}" for month in ["January", "February", "March"]]
     expect_answer(
         page,
         [

@@ -4,7 +4,7 @@
 import { serverNow } from "./api.js";
 import { h } from "./dom.js";
 import { DAY_MS, parseDuration, SECOND_MS, UNIT_SECONDS } from "./durations.js";
-import { dateFormat, fromWallClock, toWallClock } from "./format.js";
+import { dateFormat, formatDateTime, fromWallClock, toWallClock } from "./format.js";
 import { field, input, select } from "./forms.js";
 
 /**
@@ -34,6 +34,11 @@ export const BUCKET_SIZES = [
   ["1mo", "Month"],
   ["1y", "Year"],
 ];
+/** The buckets by which a counter's use is charted, from the shortest to the longest. */
+const PERIODS = new Map([["5m", "5 minutes"], ...BUCKET_SIZES.slice(1)]);
+const MAX_BARS = 800;
+/** With this many, a day is charted by the hour, a month by the day and a year by the month. */
+const MAX_DEFAULT_BARS = 50;
 
 /**
  * @param {number} wallClock
@@ -150,7 +155,7 @@ export function bucketEnd(start, { every, offset }, zone) {
 }
 
 /**
- * A bucket's name, such as "Nov 2026". A bucket that an offset moves is named by its start.
+ * A bucket's name, such as "March 2026". A bucket that an offset moves is named by its start.
  * @param {number} start
  * @param {{every: string, offset?: string}} buckets
  * @param {string} zone
@@ -164,7 +169,48 @@ export function bucketName(start, { every, offset }, zone) {
   }
   if (unit === "w") return `Week of ${format({ dateStyle: "medium" })}`;
   if (unit === "d" || offset) return format({ dateStyle: "medium" });
-  return format({ year: "numeric", month: unit === "mo" ? "short" : undefined });
+  return format({ year: "numeric", month: unit === "mo" ? "long" : undefined });
+}
+
+/** @param {string} every */
+export const periodName = (every) => PERIODS.get(every)?.toLowerCase() ?? every;
+
+/**
+ * The periods that divide the range into at most `maxBars`. The longest period always qualifies.
+ * @param {TimeRange} range
+ */
+export function periodsFor({ from, to }, maxBars = MAX_BARS) {
+  const minSeconds = (to - from) / SECOND_MS / maxBars;
+  return [...PERIODS.keys()].filter(
+    (every) => every === "1y" || parseDuration(every).seconds >= minSeconds,
+  );
+}
+
+/**
+ * The wanted period if it suits the range, and otherwise the default for the range.
+ * @param {TimeRange} range
+ * @param {string | null} wanted
+ */
+export function choosePeriod(range, wanted) {
+  return (
+    periodsFor(range).find((every) => every === wanted) ?? periodsFor(range, MAX_DEFAULT_BARS)[0]
+  );
+}
+
+/**
+ * A period's name. It says where the range cuts the period short.
+ * @param {number} start
+ * @param {string} every
+ * @param {TimeRange} range
+ * @param {string} zone
+ */
+export function periodLabel(start, every, { from, to }, zone) {
+  const name = bucketName(start, { every }, zone);
+  const cuts = [
+    start < from && `from ${formatDateTime(from, zone)}`,
+    bucketEnd(start, { every }, zone) > to && `until ${formatDateTime(to, zone)}`,
+  ].filter(Boolean);
+  return cuts.length ? `${name} (${cuts.join(" ")})` : name;
 }
 
 /**

@@ -1,10 +1,9 @@
 // The card around one field's chart: its heading and legend, and the table of a counter's use.
 
-import { bucketEnd } from "../lib/calendar.js";
+import { bucketEnd, periodLabel, periodName } from "../lib/calendar.js";
 import { Chart } from "../lib/chart.js";
 import { h, setChildren } from "../lib/dom.js";
 import { formatWithSettings } from "../lib/fields.js";
-import { periodLabel, periodName } from "../lib/periods.js";
 import { table } from "../lib/tables.js";
 
 /** @param {ChartSeries[]} series */

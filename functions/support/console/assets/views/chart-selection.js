@@ -2,9 +2,9 @@
 // a view can be shared.
 
 import { withQuery } from "../lib/api.js";
+import { choosePeriod } from "../lib/calendar.js";
 import { distinctFieldLabels, settingsOf, sortFields, visibleFields } from "../lib/fields.js";
 import { thingHref } from "../lib/links.js";
-import { choosePeriod } from "../lib/periods.js";
 import { isChartable } from "../lib/series.js";
 import { rangeFromParams } from "../lib/time-range.js";
 

@@ -1,6 +1,7 @@
 // A thing's Charts tab: its tiles and its toolbar, and the loading of its charts.
 
 import { getJson, listAll } from "../lib/api.js";
+import { periodName, periodsFor } from "../lib/calendar.js";
 import { openFormDialog } from "../lib/dialogs.js";
 import { h, setChildren } from "../lib/dom.js";
 import { DAY_MS, MINUTE_MS } from "../lib/durations.js";
@@ -13,7 +14,6 @@ import {
 } from "../lib/fields.js";
 import { formatCount, formatDateTime } from "../lib/format.js";
 import { field, input, NAME_PROPS, select } from "../lib/forms.js";
-import { periodName, periodsFor } from "../lib/periods.js";
 import { fetchUse, fetchValues, isChartable } from "../lib/series.js";
 import { PRESETS, rangeFields, readRangeFields, toIsoRange } from "../lib/time-range.js";
 import { button, emptyState, errorMessage, errorState, loading, notice, poll } from "../lib/ui.js";
