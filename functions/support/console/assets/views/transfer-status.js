@@ -27,7 +27,11 @@ function progress({ state, copied, detail }) {
     return notice([`Failed after ${readings}`, detail ? `: ${detail}` : "."], "error");
   return [
     h("progress", { "aria-label": "Copying" }),
-    h("p", "", `${readings} copied so far. The job goes on if you leave this page.`),
+    h(
+      "p",
+      "",
+      `${readings} copied so far. Copying starts within about a minute, and goes on if you leave this page.`,
+    ),
   ];
 }
 
