@@ -104,8 +104,8 @@ export const hasLabels = (thing, labels) =>
   Object.entries(labels).every(([key, value]) => thing.labels[key] === value);
 
 /**
- * Sorts fields for display: those with an order, those with a rule, those with a unit, the rest,
- * and then radio fields. Fields of equal rank keep their places.
+ * Sorts fields for display: those with an order, those with a rule, counters and those with a
+ * unit, the rest, and then radio fields. Fields of equal rank keep their places.
  * @param {ThingFields | undefined} thingFields
  * @param {string[]} fields
  * @param {string[]} watched The result of `watchedFields`.
@@ -113,11 +113,11 @@ export const hasLabels = (thing, labels) =>
 export function sortFields(thingFields, fields, watched = []) {
   /** @param {string} field */
   const rank = (field) => {
-    const { order, unit } = settingsOf(thingFields, field);
+    const { order, unit, counter } = settingsOf(thingFields, field);
     if (order !== undefined) return 0;
     if (watched.includes(field)) return 1;
     if (RADIO_FIELD.test(field)) return 4;
-    return unit ? 2 : 3;
+    return unit || counter ? 2 : 3;
   };
   /** @param {string} field */
   const order = (field) => settingsOf(thingFields, field).order ?? 0;
