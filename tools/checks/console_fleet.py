@@ -89,7 +89,7 @@ def create_house(api: Api) -> None:
     replacement = {"field": "total", "at": local(date(LAST_YEAR, 2, 10)), "old": 5405, "new": 1250}
     api.call("PATCH", f"{house}/things/e2", {"corrections": [replacement]})
     readings = [
-        {"thing": thing, "timestamp": local(date(LAST_YEAR, month, 1)), "total": total}
+        {"thing": thing, "timestamp": local(date(LAST_YEAR, month, 1)), "total": total, "battery": 3}
         for thing, *_, totals in meters
         for month, total in enumerate(totals, 1)
     ]
@@ -216,6 +216,17 @@ def check_export_across_clock_change(page: Page, api: Server) -> None:
     harness.expect(download(page, "Download")[1:], expected, "an export tells a repeated hour apart, and keeps digits")
 
 
+def check_export_of_use(page: Page) -> None:
+    page.goto("/#/d/house/things")
+    page.get_by_label("Select e1").check()
+    button(page, "Export").click()
+    expect(page.get_by_role("dialog").get_by_label("battery")).to_be_checked()
+    choose(page.get_by_role("dialog"), {"Range": "Last year", "One row for each": "Month"})
+    expected = [["total, use (kWh)"], ["1500"], ["100.5"]]
+    figures = [cells[4:] for cells in download(page, "Download")[:3]]
+    harness.expect(figures, expected, "a meter's monthly export has its use, and no other field")
+
+
 def check_ranking(page: Page) -> None:
     navigate(page, "Analysis")
     choose(page, {"Field": "CO2", "Range": "Last week", "Only on": "Monday to Friday", "Keep": "The highest"})
@@ -275,6 +286,7 @@ def check_monthly_use(session: BrowserSession, page: Page, api: Server) -> None:
     api.call("PATCH", "/v1/domains/house/things/e2", {"corrections": []})
     page.reload()
     expect(warnings.filter(has_text="replace")).to_contain_text("e2")
+    expect(warnings.filter(has_text="replace")).to_contain_text(f"at 1 Mar {LAST_YEAR}, 00:00:00")
     report_ok("a meter that has stopped, and a replacement that was not recorded, give warnings")
 
 
@@ -320,6 +332,7 @@ def main() -> None:
         check_export(page, api)
         check_export_across_clock_change(page, api)
         check_ranking(page)
+        check_export_of_use(page)
         check_monthly_use(session, page, api)
         check_refused_username(page)
         check_typed_numbers(session, api)

@@ -64,6 +64,18 @@ export function fromWallClock(wallClock, zone) {
 export const formatDateTime = (instant, zone) =>
   dateFormat(zone, { dateStyle: "medium", timeStyle: "medium" }).format(new Date(instant));
 
+/**
+ * A warning of the API, which has UTC times, as a sentence with the zone's times.
+ * @param {string} warning
+ * @param {string} zone
+ */
+export const formatWarning = (warning, zone) =>
+  warning
+    .replace(/(?<= )\d{4}-\d\d-\d\dT[\d:.]+Z/g, (instant) =>
+      Number.isNaN(Date.parse(instant)) ? instant : formatDateTime(instant, zone),
+    )
+    .replace(/^[a-z]/, (letter) => letter.toUpperCase());
+
 /** @type {{name: Intl.RelativeTimeFormatUnit, seconds: number}[]} */
 const RELATIVE_UNITS = [
   { name: "year", seconds: 31557600 },

@@ -7,7 +7,7 @@ import { describeRange, isoDate } from "../lib/calendar.js";
 import { h, setChildren } from "../lib/dom.js";
 import { saveFile } from "../lib/downloads.js";
 import { formatWithSettings, loadFieldsByThing } from "../lib/fields.js";
-import { formatNumber } from "../lib/format.js";
+import { formatNumber, formatWarning } from "../lib/format.js";
 import { needsThreshold } from "../lib/functions.js";
 import { thingHref } from "../lib/links.js";
 import { questionFromParams, toQuery, weeklyWindow } from "../lib/question.js";
@@ -114,7 +114,7 @@ function answerCard({ domain, timezone }, question, answer) {
       "div",
       "answer-notes",
       h("p", "muted", caption(question, range, timezone)),
-      warnings.map((warning) => notice(warning, "warning")),
+      warnings.map((warning) => notice(formatWarning(warning, timezone), "warning")),
     ),
     hasFigures ? answerTable(domain, answer) : emptyState("analysis", "No figures", hint),
   );

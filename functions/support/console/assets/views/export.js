@@ -6,7 +6,7 @@ import { openDialog, openFormDialog } from "../lib/dialogs.js";
 import { h, setChildren } from "../lib/dom.js";
 import { fetchCsvPages, saveFile } from "../lib/downloads.js";
 import { ExportFile } from "../lib/export-file.js";
-import { formatCount } from "../lib/format.js";
+import { formatCount, formatWarning } from "../lib/format.js";
 import { checkbox, field, select } from "../lib/forms.js";
 import { FUNCTIONS, needsThreshold } from "../lib/functions.js";
 import { fieldChoices, loadFieldsOf, loadLatestOf, nameBatches } from "../lib/things.js";
@@ -15,26 +15,34 @@ import { button, notice } from "../lib/ui.js";
 
 const ROWS_PER_REQUEST = 10_000;
 
-/** The inputs `every` and `fn`. */
-function aggregationFields() {
+/**
+ * The inputs `every` and `fn`, and a checkbox for each field.
+ * @param {FieldChoice[]} choices
+ */
+function contentFields(choices) {
   /** @type {[string, string][]} */
   const functions = [...FUNCTIONS].filter(([name]) => !needsThreshold(name));
   functions.splice(1, 0, ["mean,min,max", "Mean, lowest and highest"]);
-  const functionField = field("Figure", select("fn", functions));
-  const every = select("every", [["", "Reading"], ...BUCKET_SIZES]);
-  functionField.hidden = true;
-  every.addEventListener("change", () => {
+  // The mean of a meter's readings says nothing, and neither does the use of another field.
+  const hasCounter = choices.some(({ settings }) => settings.counter);
+  const fn = select("fn", functions, hasCounter ? "increase" : "mean", { onchange: update });
+  const functionField = field("Figure", fn);
+  const every = select("every", [["", "Reading"], ...BUCKET_SIZES], "", { onchange: update });
+  const boxes = choices.map(({ label }, position) => checkbox(`field-${position}`, label, false));
+  function update() {
     functionField.hidden = !every.value;
-  });
-  return [field("One row for each", every), functionField];
-}
-
-/** @param {FieldChoice[]} choices */
-function fieldCheckboxes(choices) {
-  const boxes = choices.map(({ label, settings }, position) =>
-    checkbox(`field-${position}`, label, !settings.hidden),
-  );
-  return h("fieldset", "", h("legend", "", "Fields"), boxes);
+    const onlyCounters = hasCounter && every.value && fn.value === "increase";
+    for (const [position, { settings }] of choices.entries()) {
+      // A box that the user has changed ignores this attribute.
+      const isSuggested = !settings.hidden && Boolean(settings.counter || !onlyCounters);
+      boxes[position].querySelector("input")?.toggleAttribute("checked", isSuggested);
+    }
+  }
+  update();
+  return [
+    h("div", "columns narrow", field("One row for each", every), functionField),
+    h("fieldset", "", h("legend", "", "Fields"), boxes),
+  ];
 }
 
 /** @param {string[]} warnings */
@@ -62,8 +70,7 @@ export async function openExportDialog({ domain, paths, signal }, things) {
   const status = h("p", { class: "muted", role: "status" }, `Times are in ${zone}.`);
   const inputs = [
     h("div", "columns narrow", rangeChoiceFields({})),
-    h("div", "columns narrow", aggregationFields()),
-    fieldCheckboxes(choices),
+    contentFields(choices),
     status,
   ];
 
@@ -89,7 +96,7 @@ export async function openExportDialog({ domain, paths, signal }, things) {
       for await (const page of fetchCsvPages(withQuery(path, { things: batch }))) {
         if (!dialog.open) return;
         file.addPage(page.csv);
-        for (const warning of page.warnings) warnings.add(warning);
+        for (const warning of page.warnings) warnings.add(formatWarning(warning, zone));
         setChildren(status, `${formatCount(file.rowCount, "row")} so far…`);
       }
     }

@@ -12,7 +12,7 @@ import {
   settingsOf,
   watchedFields,
 } from "../lib/fields.js";
-import { formatCount, formatDateTime } from "../lib/format.js";
+import { formatCount, formatDateTime, formatWarning } from "../lib/format.js";
 import { field, input, NAME_PROPS, select } from "../lib/forms.js";
 import { fetchUse, fetchValues, isChartable } from "../lib/series.js";
 import { PRESETS, rangeFields, readRangeFields, toIsoRange } from "../lib/time-range.js";
@@ -370,7 +370,7 @@ class ThingCharts {
     setChildren(
       this.messages,
       this.selection.isRaw && notice(rawText),
-      warnings.map((text) => notice(text, "warning")),
+      warnings.map((text) => notice(formatWarning(text, zone), "warning")),
     );
   }
 
