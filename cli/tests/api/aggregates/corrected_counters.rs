@@ -111,6 +111,22 @@ async fn a_wrong_time_is_noticed_even_if_the_meter_is_young() {
 }
 
 #[tokio::test]
+async fn a_typing_error_in_a_replacement_adds_no_huge_step() {
+    let app = App::with_domain().await;
+    let value = |hour| json!({"v": if hour < 24 { 5_400 + hour } else { 9_226 + hour }});
+    app.post(METRICS, readings("2025-03-01T00:00:00Z", 3_600, 48, value))
+        .await
+        .is(200);
+    for (old, new) in [(54_230, 9_250), (5_423, 925)] {
+        correct(&app, json!([replacement("03-01T23:30", old, new)])).await;
+        increase(&app, "counter=meter")
+            .await
+            .has(json!({"items": [{"v.increase": 46}]}))
+            .warns("does not fit");
+    }
+}
+
+#[tokio::test]
 async fn a_rounded_reading_of_the_old_meter_raises_no_warning() {
     let app = App::with_domain().await;
     let value = |hour| json!({"v": if hour < 8 { 5_405.25 } else { 1_260.0 }});

@@ -54,7 +54,7 @@ fn looks_like_reset(runs: &[Run], fall: usize) -> bool {
 
 /// Whether one of two adjacent runs is a reading of a recorded replacement, and the other is ten
 /// times closer to the other meter's reading. That happens if the recorded time is wrong.
-pub(super) fn may_mix_meters(before: &Run, after: &Run) -> bool {
+fn may_mix_meters(before: &Run, after: &Run) -> bool {
     let is_near_other = |recorded: &Run, value: f64| {
         let is_near = |other: f64| (value - other).abs() * 10.0 < (value - recorded.value).abs();
         recorded.is_recorded() && recorded.other_meter.is_some_and(is_near)
@@ -62,14 +62,19 @@ pub(super) fn may_mix_meters(before: &Run, after: &Run) -> bool {
     is_near_other(before, after.value) || is_near_other(after, before.value)
 }
 
-/// Classifies a rise to `runs[rise]` for which [`may_mix_meters`] is true. Counting a step from one
-/// meter to the other would add a whole meter's reading to a bill.
-pub(super) fn classify_recorded_rise(runs: &mut [Run], rise: usize) {
+/// Classifies a rise to or from a reading of a recorded replacement. If the record has a wrong time
+/// or a typing error, counting that rise would add a whole meter's reading to a bill.
+pub(super) fn classify_recorded_rise(runs: &mut [Run], rise: usize, has_max_rate: bool) {
     let usual = UsualStep::around(runs, rise - 1, rise);
     let usual_growth = usual.scaled_to(runs[rise].first_time - runs[rise - 1].last_time);
     let growth = runs[rise].value - runs[rise - 1].value;
-    let is_implausible = usual.length.is_some() && growth > IMPLAUSIBLE_STEPS * usual_growth;
-    if is_implausible || has_unrecorded_fall_near(runs, rise) {
+    let exceeds = |steps: f64| usual.length.is_some() && growth > steps * usual_growth;
+    let is_wrong = if may_mix_meters(&runs[rise - 1], &runs[rise]) {
+        exceeds(IMPLAUSIBLE_STEPS) || has_unrecorded_fall_near(runs, rise)
+    } else {
+        exceeds(JUMP_STEPS) && !has_max_rate
+    };
+    if is_wrong {
         runs[rise].role = Role::Replacement;
     }
 }

@@ -15,7 +15,7 @@ use self::{
     breaks::UncountedGap,
     classify::{
         CONTEXT_RUNS, CONTEXT_VALUES, MAX_GLITCH_VALUES, classify_fall, classify_recorded_rise,
-        ends_in_jump, may_mix_meters,
+        ends_in_jump,
     },
     rules::CounterRules,
     run::{Role, Run, count_values},
@@ -123,14 +123,15 @@ impl Counter {
                 continue;
             }
             let is_fall = self.runs[index].is_below(&self.runs[index - 1]);
-            if !is_fall && !may_mix_meters(&self.runs[index - 1], &self.runs[index]) {
+            let is_recorded = self.runs[index - 1..=index].iter().any(Run::is_recorded);
+            if !is_fall && !is_recorded {
                 self.classified += 1;
             } else if !is_at_end && !self.has_enough_values_after(index) {
                 return;
             } else if is_fall {
                 self.classified = classify_fall(&mut self.runs, index, self.rules.kind);
             } else {
-                classify_recorded_rise(&mut self.runs, index);
+                classify_recorded_rise(&mut self.runs, index, self.rules.max_rate.is_some());
                 self.classified += 1;
             }
         }
