@@ -1,5 +1,5 @@
 //! When two people remove each other's rights at the same time, one request succeeds and the other
-//! is refused with the reason.
+//! is refused with the reason. A job that loses a race runs again.
 
 use std::sync::{
     Arc,
@@ -130,4 +130,27 @@ async fn the_admin_who_loses_is_refused_with_or_without_a_third_admin() {
             );
         }
     }
+}
+
+#[tokio::test]
+async fn a_purge_that_finds_its_thing_changed_runs_again_and_frees_the_name() {
+    let app = App::with_domain().await;
+    app.post(METRICS, json!({"t": 1})).await.is(200);
+    app.delete(THING).await.is(202);
+    let attempts = Arc::new(AtomicUsize::new(0));
+    let counter = attempts.clone();
+    app.proxy.hook(move |call| {
+        let table = call.body["TableName"].as_str().unwrap_or_default();
+        let deletes_thing = call.operation == "DeleteItem" && table.ends_with("things");
+        let loses = deletes_thing && counter.fetch_add(1, Ordering::SeqCst) == 0;
+        async move {
+            if loses {
+                return proxy::DbReply::error(400, "ConditionalCheckFailedException");
+            }
+            call.forward().await
+        }
+    });
+    app.settle().await;
+    assert_eq!(attempts.load(Ordering::SeqCst), 2);
+    assert!(app.items("things").await.is_empty());
 }

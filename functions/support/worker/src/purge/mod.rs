@@ -89,8 +89,10 @@ async fn finish_if_final_pass<T: Entity>(
     if started < pending_purge.grace_ends_at() {
         return Ok(JobOutcome::RunAgainAt(pending_purge.grace_ends_at()));
     }
-    pending_purge
-        .delete_entity()
-        .await
-        .map(|()| JobOutcome::Done)
+    if pending_purge.delete_entity().await? {
+        return Ok(JobOutcome::Done);
+    }
+    // Another job has changed the item meanwhile, as a transfer does when it ends. Without a further
+    // pass, the name would never become free.
+    Ok(JobOutcome::RunAgainAt(system.store().now()))
 }

@@ -99,12 +99,12 @@ impl<T: Entity> PendingPurge<T> {
         marked.unwrap_or_default() + GRACE_PERIOD
     }
 
-    /// Deletes the entity's own item, which frees its name.
-    pub async fn delete_entity(self) -> Result<()> {
+    /// Deletes the entity's own item, which frees its name. Returns `false` if the item has changed
+    /// since it was read.
+    pub async fn delete_entity(self) -> Result<bool> {
         self.store
             .write(Write::delete(self.entity.key()).when(self.entity.unchanged_condition()))
             .await
-            .map(drop)
     }
 
     fn tokens_query(&self) -> Query {
