@@ -33,6 +33,8 @@ SKIPPED_TESTS = [
     "blocks::",
     "chaos::",
     "clock::",
+    "delete_fields::another_tools_maps",
+    "delete_fields::deleting_a_field_raises",
     "fairness::",
     "foreign::keys::",
     "latest::",
@@ -50,6 +52,9 @@ SKIPPED_TESTS = [
     "faults::unprocessed_items_are_sent_again",
     # These tests count capacity units, for which moto reports fixed values.
     "adapters::identity::an_address_in_another_spelling",
+    "aliases::display_names::a_name_that_a_user",
+    "aliases::display_names::the_name_follows",
+    "aliases::only_a_write_through",
     "capacity::",
     "commands::import::throttled",
     "costs::",

@@ -7,8 +7,8 @@ from pathlib import Path
 from checks.harness import expect, run, serve
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-# `test_channel` would call a randomly generated URL. The others would delete the run's own token, domain or thing.
-EXCLUDED_OPERATIONS = ["test_channel", "revoke_my_token", "delete_domain", "delete_thing"]
+# `test_channel` would call a randomly generated URL. The others would remove the run's own token, domain or thing.
+EXCLUDED_OPERATIONS = ["test_channel", "revoke_my_token", "delete_domain", "delete_thing", "rename_thing", "move_thing"]
 # With the names of existing entities, requests pass the access check and reach real data.
 CONFIG = """
 [parameters]

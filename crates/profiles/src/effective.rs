@@ -11,7 +11,10 @@ use shared::{
     models::Thing,
 };
 use store::{Name, Result};
-use utoipa::ToSchema;
+use utoipa::{
+    PartialSchema, ToSchema,
+    openapi::{RefOr, Schema},
+};
 
 /// The units and field settings that apply to a thing: its own, and then those of its profiles.
 #[derive(Serialize, ToSchema)]
@@ -28,13 +31,29 @@ pub struct ThingFields {
 }
 
 /// A field's unit and settings. Only what is set appears.
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Default, Serialize)]
 pub struct EffectiveField {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
     #[serde(flatten)]
     pub settings: FieldSettings,
 }
+
+/// A derived schema would refuse `unit`, because the schema of [`FieldSettings`] allows no further
+/// properties.
+impl PartialSchema for EffectiveField {
+    fn schema() -> RefOr<Schema> {
+        let mut schema = FieldSettings::schema();
+        if let RefOr::T(Schema::Object(object)) = &mut schema {
+            object.description =
+                Some("A field's unit and settings. Only what is set appears.".into());
+            object.properties.insert("unit".into(), String::schema());
+        }
+        schema
+    }
+}
+
+impl ToSchema for EffectiveField {}
 
 impl ThingFields {
     /// `profiles` are all the domain's profiles, in order of name.
