@@ -7,9 +7,9 @@
 use shared::{
     access::{Access, AuthLookup, RequestContext, WriteReadings},
     id_records,
-    models::{Domain, HardwareAddress, Secret, Thing, Token, TokenHolder, marks::may_have_aliases},
+    models::{Domain, Secret, Thing, Token, TokenHolder, marks::may_have_aliases},
 };
-use store::{Entity, Error, Key, Name, Result};
+use store::{Entity, Error, Key, Name, Result, hardware_address::HardwareAddress};
 
 use crate::write::resolve_things::resolve_thing_names;
 

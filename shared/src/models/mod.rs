@@ -20,8 +20,6 @@ mod thing;
 pub mod token;
 pub mod user;
 
-pub use store::hardware_address::{self, HardwareAddress};
-
 pub use self::{
     domain::Domain,
     issuer::Issuer,

@@ -16,10 +16,13 @@ use fields::{Correction, FieldModel, FieldSettings, Profile, ThingSettings};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use series::{InputError, quote};
-use store::{Attributes, Entity, Extra, Key, Name, Result, entity::check_length, schema::Table};
+use store::{
+    Attributes, Entity, Extra, Key, Name, Result, entity::check_length,
+    hardware_address::HardwareAddress, schema::Table,
+};
 use utoipa::ToSchema;
 
-use super::{HardwareAddress, Retention};
+use super::Retention;
 
 /// Replacing all of a thing's aliases takes three writes for each, in one transaction of at most 100.
 const MAX_ALIASES: usize = 20;

@@ -10,10 +10,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use series::{InputError, Zone, quote};
 use shared::{
-    models::{Domain, HardwareAddress, Thing, hardware_address::normalized},
+    models::{Domain, Thing},
     retention::EffectiveRetention,
 };
-use store::Name;
+use store::{
+    Name,
+    hardware_address::{HardwareAddress, normalized},
+};
 
 use crate::client::{Client, paths, status_of};
 

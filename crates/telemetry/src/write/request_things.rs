@@ -6,9 +6,9 @@ use formats::{Entry, ParsedEntries};
 use series::{InputError, quote};
 use shared::{
     access::{Access, WriteReadings},
-    models::{HardwareAddress, marks::may_have_aliases},
+    models::marks::may_have_aliases,
 };
-use store::{Name, Result};
+use store::{Name, Result, hardware_address::HardwareAddress};
 
 use super::{
     resolve_things::{ResolvedThing, find_by_alias, load_own_thing, resolve_thing_names},

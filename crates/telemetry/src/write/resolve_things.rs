@@ -5,10 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use shared::{
     access::{Access, WriteReadings},
     metrics,
-    models::{HardwareAddress, Thing, hardware_address, marks::may_have_aliases},
+    models::{Thing, marks::may_have_aliases},
     things,
 };
-use store::{Entity, Error, Name, ReadConsistency, Result, Stored, alias_index, entity};
+use store::{
+    Entity, Error, Name, ReadConsistency, Result, Stored, alias_index, entity,
+    hardware_address::{self, HardwareAddress},
+};
 
 use super::sender_name::SenderName;
 

@@ -1,11 +1,8 @@
 //! Chooses a device's thing, so that devices with the same name in different applications stay
 //! apart.
 
-use shared::{
-    access::{Access, WriteReadings},
-    models::HardwareAddress,
-};
-use store::{Name, Result};
+use shared::access::{Access, WriteReadings};
+use store::{Name, Result, hardware_address::HardwareAddress};
 use telemetry::MetadataUpdates;
 
 /// The label that records which application a thing's device belongs to.
