@@ -7,7 +7,7 @@ use std::{
 
 use series::{InputError, quote};
 
-use crate::{Expression, SettingsByField};
+use crate::Expression;
 
 /// These two limits bound the work for each reading that a query reads.
 const MAX_COMPUTED_FIELDS: usize = 32;
@@ -23,9 +23,10 @@ pub(crate) struct ComputedFields {
 }
 
 impl ComputedFields {
-    pub fn new(settings: &SettingsByField) -> Self {
+    /// `texts` has each computed field with the text of its expression.
+    pub fn new<'a>(texts: impl Iterator<Item = (&'a String, &'a String)>) -> Self {
         let mut computed = Self::default();
-        let mut waiting = computed.parse_within_limits(settings);
+        let mut waiting = computed.parse_within_limits(texts);
         while let Some(field) = first_ready(&waiting) {
             computed.in_order.extend(waiting.remove_entry(&field));
         }
@@ -36,16 +37,13 @@ impl ComputedFields {
         computed
     }
 
-    fn parse_within_limits(
+    fn parse_within_limits<'a>(
         &mut self,
-        settings: &SettingsByField,
+        texts: impl Iterator<Item = (&'a String, &'a String)>,
     ) -> BTreeMap<String, Arc<Expression>> {
         let mut parsed = BTreeMap::new();
         let mut total_steps = 0;
-        for (field, settings) in settings {
-            let Some(text) = &settings.expression else {
-                continue;
-            };
+        for (field, text) in texts {
             let reason = match text.parse::<Expression>() {
                 Err(error) => error.to_string(),
                 Ok(_) if parsed.len() >= MAX_COMPUTED_FIELDS => {

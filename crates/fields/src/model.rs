@@ -10,7 +10,7 @@ use series::InputError;
 
 use crate::{
     Calibration, Correction, FieldSettings, Profile, Replacement, SettingsByField,
-    computed::ComputedFields,
+    computed::ComputedFields, settings::expressions,
 };
 
 /// The properties of a thing that decide what its fields mean.
@@ -65,7 +65,7 @@ impl FieldModel {
             }
         }
         Self {
-            computed: Arc::new(ComputedFields::new(&settings)),
+            computed: Arc::new(ComputedFields::new(expressions(&settings))),
             units: Arc::new(units),
             settings: Arc::new(settings),
             ..Self::default()

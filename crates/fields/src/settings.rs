@@ -124,7 +124,14 @@ pub fn check_settings(fields: &SettingsByField) -> Result<(), InputError> {
         check_field_name("fields", field)?;
         settings.check(field)?;
     }
-    ComputedFields::new(fields).check()
+    ComputedFields::new(expressions(fields)).check()
+}
+
+/// Each field that has an expression, with that expression.
+pub(crate) fn expressions(fields: &SettingsByField) -> impl Iterator<Item = (&String, &String)> {
+    fields
+        .iter()
+        .filter_map(|(field, settings)| Some((field, settings.expression.as_ref()?)))
 }
 
 /// Refuses a name that no reading can have. `property` says where in the request the name is.

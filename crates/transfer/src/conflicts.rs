@@ -64,7 +64,9 @@ pub async fn require_none(
     let mut target_reader = Reader::new(target, range, &fields);
     let mut incoming = source_reader.next().await?;
     let mut own = target_reader.next().await?;
-    while let (Some(theirs), Some(ours)) = (&incoming, &own) {
+    while let Some(theirs) = &incoming
+        && let Some(ours) = &own
+    {
         let order = theirs.at.cmp(&ours.at);
         if order == Ordering::Equal
             && let Some(field) = differing_field(theirs, ours)

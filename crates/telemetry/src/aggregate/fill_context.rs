@@ -156,7 +156,9 @@ impl AggregateQuery {
             return Ok(BTreeMap::new());
         }
         let mut fields = Box::pin(newest_values_in(thing, range, &self.fields)).await?;
-        if let (Newest::Counted, Some(schedule)) = (wanted, &self.schedule) {
+        if let Newest::Counted = wanted
+            && let Some(schedule) = &self.schedule
+        {
             let names = self.fields.with_names(fields.keys().cloned());
             Box::pin(replace_uncounted(
                 &mut fields,

@@ -5,17 +5,10 @@
 
 use super::{
     Counter, CounterBreak, CounterEvent, CounterEventKind,
+    event::UncountedGap,
     run::{Role, Run},
 };
 use crate::aggregate::sum::Sum;
-
-/// The time from a computed counter's last value before a correction of its inputs, to its first
-/// value after that correction.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct UncountedGap {
-    pub start: i128,
-    pub corrected_at: i128,
-}
 
 impl Counter {
     /// Crosses the breaks up to and including `time`. Call this before adding a value at `time`.

@@ -68,3 +68,11 @@ impl CounterEvent {
         })
     }
 }
+
+/// The time from a computed counter's last value before a correction of its inputs, to its first
+/// value after that correction.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct UncountedGap {
+    pub start: i128,
+    pub corrected_at: i128,
+}

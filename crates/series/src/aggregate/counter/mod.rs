@@ -12,11 +12,11 @@ mod usual_step;
 
 pub(super) use self::prior::PriorRuns;
 use self::{
-    breaks::UncountedGap,
     classify::{
         CONTEXT_RUNS, CONTEXT_VALUES, MAX_GLITCH_VALUES, classify_fall, classify_recorded_rise,
         ends_in_jump,
     },
+    event::UncountedGap,
     rules::CounterRules,
     run::{Role, Run, count_values},
 };

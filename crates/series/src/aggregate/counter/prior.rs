@@ -3,8 +3,8 @@
 
 use super::{
     Counter, CounterBreak, CounterCorrections,
-    breaks::UncountedGap,
     classify::{CONTEXT_RUNS, CONTEXT_VALUES, MAX_GLITCH_VALUES},
+    event::UncountedGap,
     rules::CounterRules,
     run::Run,
 };
