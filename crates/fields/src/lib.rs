@@ -2,8 +2,9 @@
 //! from them. This crate does no I/O and never reads a clock.
 //!
 //! [`FieldSettings`], [`Correction`] and [`Profile`] are what users store. [`FieldModel`] merges
-//! them for one thing, and turns that thing's stored values into corrected values. Corrections apply
-//! whenever readings are read, so they cover all history and change nothing that is stored.
+//! them for one thing, and a [`Corrector`] turns that thing's stored values into corrected values.
+//! Corrections apply whenever readings are read, so they cover all history and change nothing that
+//! is stored.
 
 mod computed;
 mod correction;
@@ -19,6 +20,6 @@ pub use correction::{Calibration, Correction, Replacement, check_corrections};
 pub use expression::{Expression, ExpressionError};
 pub use model::{FieldModel, ThingSettings};
 pub use profile::Profile;
-pub use settings::{FieldSettings, SettingsByField, check_settings};
+pub use settings::{FieldSettings, SettingsByField, check_settings, expressions};
 pub use shared_models::SharedModels;
 pub use values::Corrector;

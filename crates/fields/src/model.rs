@@ -6,7 +6,6 @@ use std::{
 };
 
 use jiff::Timestamp;
-use series::InputError;
 
 use crate::{
     Calibration, Correction, FieldSettings, Profile, Replacement, SettingsByField,
@@ -75,22 +74,20 @@ impl FieldModel {
     /// Adds the thing's corrections, and the attributes that its expressions use.
     pub(crate) fn with_values_of(mut self, thing: ThingSettings<'_>) -> Self {
         self.add_corrections(thing.corrections);
-        let mut incomplete = BTreeMap::new();
         for (field, expression) in &self.computed.in_order {
             for name in expression.attributes() {
                 if let Some(number) = thing.attributes.get(name).and_then(attribute_number) {
                     self.attributes.insert(name.clone(), number);
                 } else {
-                    incomplete.insert(field.clone(), name.clone());
+                    self.missing_attributes.insert(field.clone(), name.clone());
                 }
             }
         }
         // An expression that lacks an attribute never has a value, so no query need search for one.
-        if !incomplete.is_empty() {
+        if !self.missing_attributes.is_empty() {
             let in_order = &mut Arc::make_mut(&mut self.computed).in_order;
-            in_order.retain(|(field, _)| !incomplete.contains_key(field));
+            in_order.retain(|(field, _)| !self.missing_attributes.contains_key(field));
         }
-        self.missing_attributes = incomplete;
         self
     }
 
@@ -125,22 +122,6 @@ impl FieldModel {
                     .push(replacement);
             }
         }
-    }
-
-    /// The same units and settings, without corrections and computed fields.
-    #[must_use]
-    pub fn without_corrections(&self) -> Self {
-        Self {
-            units: self.units.clone(),
-            settings: self.settings.clone(),
-            ..Self::default()
-        }
-    }
-
-    /// Fails if the thing's and the profiles' expressions do not fit together, because they form a
-    /// cycle or are too many. The fields in question then have no computed value.
-    pub fn check(&self) -> Result<(), InputError> {
-        self.computed.check()
     }
 
     /// Each field whose expression is in a cycle or beyond the limits, with the reason.

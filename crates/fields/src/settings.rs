@@ -128,7 +128,7 @@ pub fn check_settings(fields: &SettingsByField) -> Result<(), InputError> {
 }
 
 /// Each field that has an expression, with that expression.
-pub(crate) fn expressions(fields: &SettingsByField) -> impl Iterator<Item = (&String, &String)> {
+pub fn expressions(fields: &SettingsByField) -> impl Iterator<Item = (&String, &String)> {
     fields
         .iter()
         .filter_map(|(field, settings)| Some((field, settings.expression.as_ref()?)))

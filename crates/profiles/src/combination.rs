@@ -6,7 +6,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use fields::{FieldModel, Profile, SettingsByField};
+use fields::{FieldModel, Profile, expressions};
 use series::InputError;
 use shared::{
     access::{Access, Edit},
@@ -86,13 +86,6 @@ pub(crate) async fn check_all_things(
         }
     }
     Ok(None)
-}
-
-/// Each field that has an expression, with that expression.
-fn expressions(fields: &SettingsByField) -> impl Iterator<Item = (&String, &String)> {
-    fields
-        .iter()
-        .filter_map(|(field, settings)| Some((field, settings.expression.as_ref()?)))
 }
 
 /// All that decides which expressions the profiles give to a thing.
