@@ -96,6 +96,11 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: Whether to deploy the function for rules, channels and alerts.
+  Portal:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Whether to deploy the function for dashboards, share links, the brand and usage.
   SmtpUrl:
     Type: String
     Default: none
@@ -192,6 +197,7 @@ Conditions:
   HasKmsKeys: !Not [!Equals [!Ref KmsKeyArns, ""]]
   HasDomain: !And [!Not [!Equals [!Ref DomainName, ""]], !Not [!Equals [!Ref CertificateArn, ""]]]
   HasConsole: !Equals [!Ref Console, "true"]
+  HasPortal: !Equals [!Ref Portal, "true"]
   HasAlerts: !Equals [!Ref Alerts, "true"]
   HasAdapters: !Equals [!Ref Adapters, "true"]
   HasMqtt: !And [!Equals [!Ref Adapters, "true"], !Equals [!Ref Mqtt, "true"]]
@@ -648,6 +654,7 @@ Resources:
         - !Ref ThingsFunctionRole
         - !Ref MetricsFunctionRole
         - !If [HasAlerts, !Ref AlertsFunctionRole, !Ref AWS::NoValue]
+        - !If [HasPortal, !Ref PortalFunctionRole, !Ref AWS::NoValue]
         - !If [HasAdapters, !Ref AdaptersFunctionRole, !Ref AWS::NoValue]
       PolicyDocument:
         Version: "2012-10-17"
@@ -936,6 +943,54 @@ Resources:
         Ack: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}/ack" } }
         Firing: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/alerts" } }
 
+  PortalFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasPortal
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: portal }
+    Properties:
+      Description: Dashboards, share links, the brand and usage
+      CodeUri: functions/support/portal
+      # The same as the metrics function, since widgets run the same queries.
+      MemorySize: 1024
+      LoggingConfig: { LogGroup: !Ref PortalLogs }
+      Policies:
+        - !Ref AuthorisePolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}metrics
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}digests
+            - Effect: Allow
+              Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens
+            - Effect: Allow
+              Action: [dynamodb:Scan]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
+      Events:
+        Dashboards: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/dashboards" } }
+        Dashboard: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/dashboards/{name}" } }
+        Variables: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/dashboards/{name}/variables" } }
+        Suggestion: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/dashboard-suggestion" } }
+        Widget: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/dashboards/{name}/widgets/{id}" } }
+        Preview: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/widget-preview" } }
+        Shares: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/dashboards/{name}/shares" } }
+        Share: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/dashboards/{name}/shares/{id}" } }
+        Brand: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/brand" } }
+        DefaultBrand: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/brand" } }
+        Logo: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/logos/{id}" } }
+        Usage: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/usage" } }
+        AllUsage: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/usage" } }
+
   AdaptersFunction:
     Type: AWS::Serverless::Function
     Condition: HasAdapters
@@ -1204,6 +1259,12 @@ Resources:
     Properties: { RetentionInDays: !Ref LogRetentionDays }
 
   AlertsLogs:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Retain
+    Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  PortalLogs:
     Type: AWS::Logs::LogGroup
     DeletionPolicy: Delete
     UpdateReplacePolicy: Retain

@@ -7,7 +7,7 @@ use utoipa_axum::router::OpenApiRouter;
 use web::Cors;
 
 /// Each function's name, as in `functions/`, with its routes.
-pub fn functions() -> [(&'static str, OpenApiRouter); 8] {
+pub fn functions() -> [(&'static str, OpenApiRouter); 9] {
     [
         ("users", thingstead_users::routes()),
         ("domains", thingstead_domains::routes()),
@@ -15,6 +15,7 @@ pub fn functions() -> [(&'static str, OpenApiRouter); 8] {
         ("things", thingstead_things::routes()),
         ("metrics", thingstead_metrics::routes()),
         ("alerts", thingstead_alerts::routes()),
+        ("portal", thingstead_portal::routes()),
         ("adapters", thingstead_adapters::routes()),
         ("console", thingstead_console::routes()),
     ]

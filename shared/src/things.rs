@@ -14,7 +14,7 @@ use store::{
 };
 
 use crate::{
-    access::{Access, Edit, View},
+    access::{Access, CanRead, Edit, View},
     aliases::{self, ThingChange},
     deletion, id_records, jobs,
     metrics::layout,
@@ -214,11 +214,16 @@ pub async fn list(
         sort,
         ..Query::new(Table::Things, access.domain_name())
     });
-    pagination::list_entities(access.store(), source, request, filter).await
+    let is_listed = |thing: &Thing| access.can_see(thing) && filter(thing);
+    pagination::list_entities(access.store(), source, request, is_listed).await
 }
 
-pub async fn get(access: &Access<View>, thing: &Name) -> Result<Stored<Thing>> {
-    entity::load(access.store(), &Thing::key(access.domain_name(), thing)).await
+/// Reads a live thing that the caller can see.
+pub async fn get<N: CanRead>(access: &Access<N>, thing: &Name) -> Result<Stored<Thing>> {
+    let key = Thing::key(access.domain_name(), thing);
+    let found: Stored<Thing> = entity::load(access.store(), &key).await?;
+    access.require_visible(&found.value)?;
+    Ok(found)
 }
 
 /// Applies `change` to the thing. If another request changes the thing meanwhile, `change` runs again.

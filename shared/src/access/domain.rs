@@ -3,14 +3,15 @@
 use std::marker::PhantomData;
 
 use jiff::Timestamp;
+use scope::Scope;
 use series::Zone;
 use store::{
     Entity, Error, Name, Result, Store, Stored, WriteReservation, entity, records::DomainRecords,
 };
 
 use super::{
-    Caller, Permission, Principal, ReadReadings, RequestContext, View, WriteReadings, capacity,
-    lookup::AuthLookup, token_use::record_use,
+    Caller, Permission, Principal, ReadReadings, RequestContext, View, ViewDashboard,
+    WriteReadings, capacity, lookup::AuthLookup, token_use::record_use,
 };
 use crate::{
     audit_log::AuditLog,
@@ -25,6 +26,8 @@ pub struct Access<N> {
     pub(crate) domain: Stored<Domain>,
     /// `None` for a thing key and for an `ingest` key.
     role: Option<Role>,
+    /// `None` if the caller may see the whole domain.
+    pub(super) scope: Option<Scope>,
     permission: PhantomData<N>,
 }
 
@@ -141,6 +144,7 @@ impl<N: Permission> Access<N> {
         caller: Caller,
         name: &Name,
     ) -> Result<Option<Self>> {
+        let mut scope = caller.token.scope.clone();
         let domain_and_role = match &caller.principal {
             Principal::User(user) if user.value.operator => lookup
                 .live_entity(&Domain::key(name))
@@ -155,7 +159,10 @@ impl<N: Permission> Access<N> {
                 let granted = found.filter(|(domain, membership)| {
                     membership::grants_access(membership, domain, Some(user))
                 });
-                granted.map(|(domain, membership)| (domain, Some(membership.value.role)))
+                granted.map(|(domain, membership)| {
+                    scope = membership.value.scope;
+                    (domain, Some(membership.value.role))
+                })
             }
             Principal::DomainKey { domain, role } => Some((domain.clone(), role.as_role())),
             Principal::ThingKey { domain, .. } => Some((domain.clone(), None)),
@@ -166,6 +173,7 @@ impl<N: Permission> Access<N> {
             caller,
             domain,
             role,
+            scope,
             permission: PhantomData,
         }))
     }
@@ -195,6 +203,9 @@ impl<N: Permission> Access<N> {
             (None, None) if N::WRITES_READINGS => {}
             (None, None) => return Err(Error::forbidden("an `ingest` key only writes readings")),
         }
+        if !N::ALLOWS_SCOPE {
+            self.require_unscoped("do this")?;
+        }
         if N::WRITES_READINGS && self.domain.value.suspended {
             let detail = "the domain is suspended and takes no readings; ask an operator".into();
             return Err(Error::Forbidden {
@@ -207,6 +218,17 @@ impl<N: Permission> Access<N> {
 }
 
 impl<N> Access<N> {
+    fn with_permission<M>(&self) -> Access<M> {
+        Access {
+            request: self.request.clone(),
+            caller: self.caller.clone(),
+            domain: self.domain.clone(),
+            role: self.role,
+            scope: self.scope.clone(),
+            permission: PhantomData,
+        }
+    }
+
     /// The domain with its item. It can be a few seconds old.
     pub fn stored_domain(&self) -> &Stored<Domain> {
         &self.domain
@@ -304,6 +326,19 @@ impl<N> Access<N> {
         }
     }
 
+    /// Refuses a caller who has a scope. `action` completes the message "... so you cannot ...".
+    pub fn require_unscoped(&self, action: &str) -> Result<()> {
+        if self.scope.is_none() {
+            return Ok(());
+        }
+        Err(Error::Forbidden {
+            code: "scoped",
+            detail: format!(
+                "your access is limited to some of the domain's things, so you cannot {action}; ask one of its admins"
+            ),
+        })
+    }
+
     /// Requires a higher role than `N` does. Before refusing a user, this reads their membership again, consistently.
     pub async fn require_role(&self, role: Role) -> Result<()> {
         if self.role >= Some(role) {
@@ -325,13 +360,14 @@ impl<N> Access<N> {
 impl Access<ReadReadings> {
     /// The same caller's access to the whole domain. `None` for a thing key, which may read only its own thing.
     pub fn to_view(&self) -> Option<Access<View>> {
-        self.role.map(|_| Access {
-            request: self.request.clone(),
-            caller: self.caller.clone(),
-            domain: self.domain.clone(),
-            role: self.role,
-            permission: PhantomData,
-        })
+        self.role.map(|_| self.with_permission())
+    }
+}
+
+impl Access<ViewDashboard> {
+    /// The access with which a dashboard's widgets run their queries. It keeps the caller's scope.
+    pub fn for_widgets(&self) -> Access<View> {
+        self.with_permission()
     }
 }
 
@@ -355,6 +391,7 @@ impl Access<WriteReadings> {
             caller,
             domain,
             role: None,
+            scope: None,
             permission: PhantomData,
         };
         access.track_refusal(None);

@@ -17,6 +17,7 @@ mod issuer;
 mod lookup;
 mod permissions;
 mod request;
+mod scoped;
 mod system;
 mod tenant;
 mod token_use;
@@ -27,7 +28,8 @@ pub use self::{
     issuer::find_key,
     lookup::AuthLookup,
     permissions::{
-        Admin, CanRead, ChangeState, Edit, Permission, ReadReadings, Respond, View, WriteReadings,
+        Admin, CanRead, ChangeState, Edit, Permission, ReadReadings, Respond, View, ViewDashboard,
+        WriteReadings,
     },
     request::RequestContext,
     system::{AnonymousAccess, System},

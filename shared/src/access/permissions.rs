@@ -8,12 +8,16 @@ pub trait Permission: Send + Sync + 'static {
     const ROLE: Role;
     /// Whether a thing key has this permission for its own thing.
     const ALLOWS_THING_KEY: bool = false;
+    /// Whether a caller with a scope has this permission, for the things in that scope.
+    const ALLOWS_SCOPE: bool = false;
     /// Whether the operation writes readings. If so, an `ingest` key is allowed and a suspended domain refuses.
     const WRITES_READINGS: bool = false;
 }
 
 /// Read anything that the `viewer` role may read.
 pub enum View {}
+/// Read a dashboard and run its widgets.
+pub enum ViewDashboard {}
 /// Acknowledge alerts.
 pub enum Respond {}
 /// Change things, and whatever else the `editor` role may change.
@@ -29,10 +33,17 @@ pub enum ChangeState {}
 
 impl Permission for View {
     const ROLE: Role = Role::Viewer;
+    const ALLOWS_SCOPE: bool = true;
+}
+
+impl Permission for ViewDashboard {
+    const ROLE: Role = Role::Viewer;
+    const ALLOWS_SCOPE: bool = true;
 }
 
 impl Permission for Respond {
     const ROLE: Role = Role::Responder;
+    const ALLOWS_SCOPE: bool = true;
 }
 
 impl Permission for Edit {
@@ -45,17 +56,20 @@ impl Permission for Admin {
 
 impl Permission for ReadReadings {
     const ROLE: Role = Role::Viewer;
+    const ALLOWS_SCOPE: bool = true;
     const ALLOWS_THING_KEY: bool = true;
 }
 
 impl Permission for WriteReadings {
     const ROLE: Role = Role::Editor;
+    const ALLOWS_SCOPE: bool = true;
     const ALLOWS_THING_KEY: bool = true;
     const WRITES_READINGS: bool = true;
 }
 
 impl Permission for ChangeState {
     const ROLE: Role = Role::Editor;
+    const ALLOWS_SCOPE: bool = true;
     const ALLOWS_THING_KEY: bool = true;
 }
 

@@ -10,8 +10,8 @@ use crate::{
     models::{Domain, Thing},
 };
 
-/// Reads those of the named things that have an item. A thing that is missing from the cache, or is not usable
-/// according to the cache, is read again consistently.
+/// Reads those of the named things that have an item and that the caller can see. A thing that is missing from the cache,
+/// or is not usable according to the cache, is read again consistently.
 pub async fn load_things<N>(
     access: &Access<N>,
     names: &[Name],
@@ -27,7 +27,8 @@ pub async fn load_things<N>(
             .collect();
         let items = access.store().get_many(keys, consistency).await?;
         let things = items.into_values().filter_map(Stored::<Thing>::decode);
-        found.extend(things.map(|thing| (thing.value.thing.clone(), thing)));
+        let visible = things.filter(|thing| access.can_see(&thing.value));
+        found.extend(visible.map(|thing| (thing.value.thing.clone(), thing)));
     }
     Ok(found)
 }

@@ -4,6 +4,7 @@
 //! - `$domain_id` and `$user_id`, defined below.
 //! - `$demotion`, defined in `models/issuer.rs`.
 
+use scope::Scope;
 use serde::{Deserialize, Serialize, de::value::StrDeserializer};
 use series::Value;
 use store::{
@@ -57,6 +58,9 @@ pub struct Membership {
     pub username: Username,
     #[serde(default)]
     pub role: Role,
+    /// Limits the member to some things and times. An admin cannot have a scope.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
     /// Attributes that another tool put into the item.
     #[serde(skip_deserializing, skip_serializing_if = "Extra::is_empty")]
     #[schema(value_type = Object, read_only)]
@@ -78,6 +82,7 @@ impl Membership {
             domain: domain.value.domain.clone(),
             username: user.value.username.clone(),
             role,
+            scope: None,
             extra: Extra::new(),
         })?;
         Ok(new

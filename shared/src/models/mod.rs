@@ -20,6 +20,8 @@ mod thing;
 pub mod token;
 pub mod user;
 
+pub use scope::Scope;
+
 pub use self::{
     domain::Domain,
     issuer::Issuer,

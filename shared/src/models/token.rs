@@ -4,6 +4,7 @@
 //! [`store::schema`].
 
 use jiff::{Timestamp, civil::Date};
+use scope::Scope;
 use serde::{Deserialize, Serialize};
 use store::{
     Condition, Error, Item, Key, Name, Result, Store, Stored, Username, Write,
@@ -145,6 +146,8 @@ pub struct Token {
     pub last_used: Option<Date>,
     /// For a domain key: the tag that names the thing in line protocol.
     pub thing_tag: Option<String>,
+    /// For a domain key or a share link: the things and times that it is limited to.
+    pub scope: Option<Scope>,
     /// For a session: the user's [`credentials::session_epoch`] when the session began.
     pub session: Option<String>,
     /// For a domain key, and for a thing key that a domain key issued: the admin on whom the key's rights depend.
@@ -179,6 +182,7 @@ impl Token {
             expires: expires.map(whole_second),
             last_used: None,
             thing_tag: None,
+            scope: None,
             session: None,
             issuer: None,
             parent: None,

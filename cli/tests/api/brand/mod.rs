@@ -1,0 +1,1 @@
+//! The brand of a domain and of the installation.

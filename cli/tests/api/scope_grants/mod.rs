@@ -1,0 +1,1 @@
+//! Giving scopes to members, invitations and keys, and what a scoped caller may change.

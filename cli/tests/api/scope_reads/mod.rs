@@ -1,0 +1,1 @@
+//! What a scoped caller can read.

@@ -1,0 +1,1 @@
+//! What domains use and cost.

@@ -1,0 +1,1 @@
+//! The data of a dashboard's widgets.

@@ -1,0 +1,1 @@
+//! Runs the queries of a dashboard's widgets, with the caller's scope.
