@@ -15,12 +15,21 @@ interface Page<T> {
   warnings?: string[];
 }
 
+/** The things and times that a member, a key or a share link is limited to. `to` is exclusive. */
+interface Scope {
+  labels?: Record<string, string[]>;
+  things?: string[];
+  from?: string;
+  to?: string;
+}
+
 /** The user or key that the current token belongs to. */
 interface Caller {
   kind: string;
   username?: string;
   operator: boolean;
   role?: Role;
+  scope?: Scope;
   token: { name: string | null };
 }
 
@@ -183,6 +192,7 @@ interface ApiKey {
   id: string;
   name: string | null;
   role?: string;
+  scope?: Scope;
   created: string;
   created_by?: string;
   restricted?: boolean;
@@ -226,14 +236,17 @@ interface PreviewRow {
 }
 
 interface Member {
+  domain: string;
   username: string;
   role: Role;
+  scope?: Scope;
 }
 
 interface Invitation {
   id: string;
   name: string | null;
   role: Role;
+  scope?: Scope;
   created_by: string;
   expires: string;
   link: string;
@@ -284,6 +297,10 @@ interface DomainContext extends ViewContext {
   href: string;
   /** Whether the caller has at least this role in the domain, or in the other one that is named. */
   can(role: Role, domain?: string): boolean;
+  /** The caller's scope. Null if the caller sees the whole domain. */
+  scope: Scope | null;
+  /** Whether the caller is an editor without a scope, and so may change what reaches all things. */
+  canChangeDomain(): boolean;
 }
 
 /** A range of time, in milliseconds since 1970. `to` is exclusive. */

@@ -14,7 +14,7 @@ import { applyTheme, DOMAIN_PAGES, LAST_DOMAIN_KEY, shell } from "./views/shell.
 
 /**
  * Who is signed in, and which domains they can open.
- * @typedef {{fetchedAt: number, me: Caller, domains: Domain[], roles: Map<string, Role>}} Identity
+ * @typedef {{fetchedAt: number, me: Caller, domains: Domain[], memberships: Member[]}} Identity
  */
 
 /**
@@ -60,12 +60,11 @@ let currentRender = new AbortController();
 async function fetchIdentity() {
   /** @type {[Caller, Domain[]]} */
   const [me, domains] = await Promise.all([getJson(PATHS.me), listAll(PATHS.domains)]);
-  /** @type {{domain: string, role: Role}[]} */
+  /** @type {Member[]} */
   const memberships =
     me.username && !me.operator ? await listAll(userPaths(me.username).memberships) : [];
-  const roles = new Map(memberships.map(({ domain, role }) => [domain, role]));
   domains.sort((a, b) => (a.name ?? a.domain).localeCompare(b.name ?? b.domain));
-  return { fetchedAt: Date.now(), me, domains, roles };
+  return { fetchedAt: Date.now(), me, domains, memberships };
 }
 
 /** @param {Route} route */
@@ -115,15 +114,20 @@ function viewContext({ segments, params }, signal) {
 function domainContext(context, name) {
   const domain = context.domains.find((candidate) => candidate.domain === name);
   if (!domain || !identity) return;
-  const { me, roles } = identity;
+  const { me, memberships } = identity;
   /** @param {string} other */
-  const roleIn = (other) => (me.operator ? "admin" : (roles.get(other) ?? me.role ?? "viewer"));
+  const grantIn = (other) => memberships.find((member) => member.domain === other) ?? me;
+  /** @param {string} other */
+  const roleIn = (other) => (me.operator ? "admin" : (grantIn(other).role ?? "viewer"));
+  const scope = grantIn(domain.domain).scope ?? null;
   return {
     ...context,
     domain: { ...domain, timezone: supportedZone(domain.timezone) },
     paths: domainPaths(domain.domain),
     href: domainHref(domain.domain),
     can: (needed, other = domain.domain) => includesRole(roleIn(other), needed),
+    scope,
+    canChangeDomain: () => !scope && includesRole(roleIn(domain.domain), "editor"),
   };
 }
 
