@@ -44,6 +44,25 @@ interface Domain {
   max_per_minute: number;
   max_units_per_minute: number;
   suspended: boolean;
+  brand?: Brand;
+}
+
+/** `color` has the form `#rrggbb`, and `logo` is the path of an image. */
+interface Brand {
+  name?: string;
+  color?: string;
+  logo?: string;
+}
+
+/** A dashboard's share link, without its secret. */
+interface ShareLink {
+  id: string;
+  name: string | null;
+  scope?: Scope | null;
+  created: string;
+  expires: string | null;
+  created_by?: string;
+  restricted?: boolean;
 }
 
 interface User {
@@ -256,6 +275,7 @@ interface Invitation {
 interface LeftBehind {
   domain: string;
   restricted_keys: ApiKey[];
+  dashboards_with_paused_links?: string[];
   keys_without_maker: ApiKey[];
   channels: string[];
   channels_without_maker: string[];

@@ -2,6 +2,7 @@
 // states.
 
 import { ApiError, getJson, getToken, listAll } from "./lib/api.js";
+import { applyBrand, forgetBrands, loadBrand, windowTitle } from "./lib/brand.js";
 import { h, setChildren } from "./lib/dom.js";
 import { supportedZone } from "./lib/format.js";
 import { domainHref, thingsHref } from "./lib/links.js";
@@ -195,8 +196,7 @@ function mainView(route, context, openDomain) {
  */
 function showView(target, view, domain) {
   const heading = setChildren(target, view).querySelector("h1");
-  const titleParts = [heading?.textContent, domain?.name ?? domain?.domain, "Thingstead"];
-  document.title = titleParts.filter(Boolean).join(" · ");
+  document.title = windowTitle(heading?.textContent, domain?.name ?? domain?.domain);
   if (document.activeElement === document.body) heading?.focus({ preventScroll: true });
 }
 
@@ -214,6 +214,9 @@ async function render({ isNavigation, reloadIdentity }) {
   try {
     if (isNavigation) setChildren(target, loading());
     if (reloadIdentity || isIdentityStale(route)) identity = null;
+    if (reloadIdentity) forgetBrands();
+    // The brand loads together with the identity, so that it does not delay the page.
+    if (getToken() && domainInRoute(route)) loadBrand(domainInRoute(route));
     if (getToken() && !isSignInUrl) identity ??= await fetchIdentity();
     if (signal.aborted) return;
 
@@ -225,6 +228,9 @@ async function render({ isNavigation, reloadIdentity }) {
     }
 
     const showsSignIn = isSignInUrl || (!identity && route.section !== "api");
+    const brand = await loadBrand(showsSignIn ? null : menuDomain?.domain.domain);
+    if (signal.aborted) return;
+    applyBrand(brand);
     target = showsSignIn ? app : main;
     if (!showsSignIn && (isNavigation || reloadIdentity || !main.isConnected)) {
       const currentItem = openDomain ? pageInDomain(route) : route.section;

@@ -18,7 +18,8 @@ use web::{Path, Result};
 struct Assets;
 
 /// Forbids content from other hosts, inline scripts and styles, and the DOM calls that parse text as HTML.
-const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+/// `blob:` lets the console draw an image file that the user has chosen as a logo.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 

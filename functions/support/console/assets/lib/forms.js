@@ -30,6 +30,14 @@ export const NEW_PASSWORD_PROPS = {
   autocomplete: "new-password",
 };
 
+/** @type {[string, string][]} */
+const EXPIRY_OPTIONS = [
+  ["", "Never"],
+  ["30d", "In 30 days"],
+  ["90d", "In 90 days"],
+  ["1y", "In a year"],
+];
+
 let fieldCount = 0;
 
 /**
@@ -167,6 +175,9 @@ export function timeZoneField(zone) {
     h("datalist", { id: "zones" }, options),
   ];
 }
+
+/** The choice of `expires_in` for a key, a token or a share link. */
+export const expiryField = () => field("Expires", select("expires_in", EXPIRY_OPTIONS));
 
 /** @param {string} text */
 export const splitWords = (text) => text.split(/[\s,]+/).filter(Boolean);

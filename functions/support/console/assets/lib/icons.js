@@ -1,6 +1,6 @@
-// The icons and the logo.
+// The icons.
 
-import { h, svg } from "./dom.js";
+import { svg } from "./dom.js";
 
 /** The SVG path of each icon, on a grid of 24 by 24. */
 const ICONS = {
@@ -29,9 +29,4 @@ const ICONS = {
 export function icon(name) {
   const path = svg("path", { d: ICONS[name] });
   return svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, path);
-}
-
-export function logo() {
-  const src = new URL("../logo.svg", import.meta.url).href;
-  return h("span", "logo", h("img", { src, alt: "" }), "Thingstead");
 }

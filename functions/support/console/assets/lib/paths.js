@@ -11,6 +11,7 @@ export const PATHS = {
   users: "/v1/users",
   domains: "/v1/domains",
   alerts: "/v1/alerts",
+  brand: "/v1/brand",
 };
 
 /**
@@ -73,6 +74,7 @@ export function domainPaths(domain) {
     keys,
     things,
     audit: `${self}/audit`,
+    brand: `${self}/brand`,
     fields: `${self}/fields`,
     invitations: `${self}/invitations`,
     lastSeen: `${self}/last-seen`,
@@ -84,6 +86,8 @@ export function domainPaths(domain) {
     ...metricsPaths(self),
     /** @param {string} id */
     acknowledgeAlert: (id) => `${itemPath(alerts, id)}/ack`,
+    /** @param {string} dashboard */
+    shares: (dashboard) => `${self}/dashboards/${dashboard}/shares`,
     /** @param {string} id */
     takeOverKey: (id) => `${itemPath(keys, id)}/takeover`,
     /** @param {string} name */

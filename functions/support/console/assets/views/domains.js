@@ -1,6 +1,6 @@
 // The list of all domains, for operators. A user who has no domain lands on this page too.
 
-import { sendJson } from "../lib/api.js";
+import { getJson, sendJson } from "../lib/api.js";
 import { openFormDialog } from "../lib/dialogs.js";
 import { h, setChildren } from "../lib/dom.js";
 import { field, input, NAME_HINT, NAME_PROPS, searchInput, timeZoneField } from "../lib/forms.js";
@@ -8,6 +8,7 @@ import { thingsHref } from "../lib/links.js";
 import { PATHS } from "../lib/paths.js";
 import { table } from "../lib/tables.js";
 import { badge, button, emptyState, page } from "../lib/ui.js";
+import { brandCard } from "./brand-card.js";
 
 const MAX_DOMAINS_SHOWN = 200;
 
@@ -68,8 +69,25 @@ function searchableList(domains) {
   return [h("div", "toolbar", search), results];
 }
 
+/**
+ * Null if the brand cannot be read, as when the portal function is not deployed.
+ * @param {ViewContext} context
+ */
+async function defaultBrandCard(context) {
+  /** @type {Brand | null} */
+  const saved = await getJson(PATHS.brand).catch(() => null);
+  if (!saved) return null;
+  return brandCard(context, {
+    title: "The installation's brand",
+    explanation: "The sign-in page shows this brand, and so does each domain without its own.",
+    brand: saved,
+    defaults: {},
+    save: (brand) => sendJson("PUT", PATHS.brand, brand),
+  });
+}
+
 /** @param {ViewContext} context */
-export function view(context) {
+export async function view(context) {
   const { domains, me } = context;
   const hint = me?.operator
     ? "A domain is one customer, with its own things and members."
@@ -83,5 +101,6 @@ export function view(context) {
       "card",
       domains.length ? searchableList(domains) : emptyState("domains", "No domains yet", hint),
     ),
+    me?.operator && (await defaultBrandCard(context)),
   );
 }

@@ -5,7 +5,7 @@ import { listAll, sendJson } from "../lib/api.js";
 import { openConfirmDialog, openFormDialog, showSecret } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { relativeTime } from "../lib/format.js";
-import { field, input, select } from "../lib/forms.js";
+import { expiryField, field, input, select } from "../lib/forms.js";
 import { itemPath } from "../lib/paths.js";
 import { ROLE_OPTIONS } from "../lib/roles.js";
 import { table } from "../lib/tables.js";
@@ -22,14 +22,6 @@ const KEY_ROLE_OPTIONS = [
   ...ROLE_OPTIONS,
 ];
 
-/** @type {[string, string][]} */
-const EXPIRY_OPTIONS = [
-  ["", "Never"],
-  ["30d", "In 30 days"],
-  ["90d", "In 90 days"],
-  ["1y", "In a year"],
-];
-
 /**
  * @param {ViewContext} context
  * @param {KeyCollection} collection
@@ -38,7 +30,7 @@ function openNewKeyDialog(context, { path, noun, hasRoles }) {
   const fields = [
     field("What it is for", input("name")),
     hasRoles && field("Role", select("role", KEY_ROLE_OPTIONS)),
-    field("Expires", select("expires_in", EXPIRY_OPTIONS)),
+    expiryField(),
   ];
   openFormDialog(`New ${noun}`, fields, "Create", async ({ name, role, expires_in }) => {
     const body = { name: name || null, role, expires_in: expires_in || null };

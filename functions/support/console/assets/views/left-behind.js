@@ -29,6 +29,11 @@ function domainSections(username, leftBehind) {
       leftBehind.restricted_keys.map(describeKey),
     ),
     listSection(
+      "The share links that they made for these dashboards are paused. " +
+        "Revoke them or take them over with the dashboard's Share button.",
+      leftBehind.dashboards_with_paused_links ?? [],
+    ),
+    listSection(
       "These keys have no recorded creator, and keep their rights.",
       leftBehind.keys_without_maker.map(describeKey),
     ),

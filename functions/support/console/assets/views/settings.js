@@ -1,6 +1,7 @@
 // A domain's settings.
 
 import { getJson, sendJson } from "../lib/api.js";
+import { loadBrand } from "../lib/brand.js";
 import { openConfirmDialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import {
@@ -14,6 +15,7 @@ import {
 } from "../lib/forms.js";
 import { mergePatch } from "../lib/json.js";
 import { button, card, page, toast } from "../lib/ui.js";
+import { brandCard } from "./brand-card.js";
 import { saveWithRetentionCheck } from "./retention.js";
 
 /** @param {Domain} domain */
@@ -117,6 +119,22 @@ function confirmDelete(context, domain) {
   });
 }
 
+/**
+ * @param {DomainContext} context
+ * @param {Domain} domain
+ */
+async function domainBrandCard(context, domain) {
+  return brandCard(context, {
+    title: "Brand",
+    explanation:
+      "This domain's members, invitations, share links and mail show this brand. " +
+      "What you leave empty comes from the installation's brand.",
+    brand: domain.brand ?? {},
+    defaults: await loadBrand(null),
+    save: (brand) => sendJson("PATCH", context.paths.self, { brand }),
+  });
+}
+
 /** @param {DomainContext} context */
 export async function view(context) {
   // `context.domain` is cached, and its time zone may have been replaced with UTC.
@@ -130,6 +148,7 @@ export async function view(context) {
     h("code", "", domain.domain),
     null,
     h("div", "card card-body", settingsForm),
+    await domainBrandCard(context, domain),
     card("Delete this domain", deleteButton),
   );
 }

@@ -1,8 +1,9 @@
 // The frame around every view: the sidebar with the domain switcher and the menu.
 
 import { endSession, sendJson } from "../lib/api.js";
+import { brandHeading } from "../lib/brand.js";
 import { h } from "../lib/dom.js";
-import { icon, logo } from "../lib/icons.js";
+import { icon } from "../lib/icons.js";
 import { thingsHref } from "../lib/links.js";
 import { PATHS } from "../lib/paths.js";
 
@@ -132,7 +133,13 @@ export function shell(context, menuDomain, currentItem, main) {
   if (menuDomain) localStorage.setItem(LAST_DOMAIN_KEY, menuDomain.domain.domain);
   const sidebar = h("aside", "sidebar");
   sidebar.append(
-    h("div", "sidebar-head", logo(), menuDomain && domainSwitcher(menuDomain), menuToggle(sidebar)),
+    h(
+      "div",
+      "sidebar-head",
+      brandHeading(),
+      menuDomain && domainSwitcher(menuDomain),
+      menuToggle(sidebar),
+    ),
     menu(context.me, menuDomain, currentItem),
   );
   const onclick = () => main.querySelector("h1")?.focus();

@@ -1,10 +1,10 @@
 // The pages before a session starts: signing in, resetting a password and accepting an invitation.
 
 import { getJson, getToken, sendJson, setToken, withQuery } from "../lib/api.js";
+import { applyBrand, brandHeading, loadBrand } from "../lib/brand.js";
 import { openFormDialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field, form, input, NEW_PASSWORD_PROPS, USERNAME_PROPS } from "../lib/forms.js";
-import { logo } from "../lib/icons.js";
 import { thingsHref } from "../lib/links.js";
 import * as oidc from "../lib/oidc.js";
 import { PATHS, userPaths } from "../lib/paths.js";
@@ -15,7 +15,12 @@ import { button, errorMessage, notice, toast } from "../lib/ui.js";
  * @param {Child[]} body
  */
 function centredPage(title, ...body) {
-  return h("main", "signin-page", logo(), h("div", "card", h("h1", { tabindex: -1 }, title), body));
+  return h(
+    "main",
+    "signin-page",
+    brandHeading(),
+    h("div", "card", h("h1", { tabindex: -1 }, title), body),
+  );
 }
 
 /** @param {string} label */
@@ -151,12 +156,13 @@ function newAccountForm(acceptInvitation, submitClass) {
  * @param {string} link
  */
 async function invitationPage(context, link) {
-  /** @type {[{domain: string, name: string | null, role: Role}, Caller | null, oidc.Provider | null]} */
+  /** @type {[{domain: string, name: string | null, role: Role, brand?: Brand}, Caller | null, oidc.Provider | null]} */
   const [invitation, me, provider] = await Promise.all([
     sendJson("POST", PATHS.previewInvitation, { link }),
     getToken() ? getJson(PATHS.me) : null,
     oidc.getProvider(),
   ]);
+  applyBrand({ ...(await loadBrand(null)), ...invitation.brand });
   const returnTo = thingsHref(invitation.domain);
   /** @param {JsonObject} newUser */
   const accept = async (newUser = {}) => {
