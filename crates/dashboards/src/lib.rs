@@ -2,10 +2,12 @@
 
 mod dashboard;
 mod query;
+mod range;
 mod widget;
 
 pub use dashboard::{Constant, Dashboard};
 pub use query::WidgetQuery;
+pub use range::DashboardRange;
 pub use widget::{
     Column, Control, ControlInput, Gauge, Layout, Limit, LimitColor, Position, Widget, WidgetKind,
 };

@@ -17,9 +17,10 @@ mod shared_models;
 mod values;
 
 pub use correction::{Calibration, Correction, Replacement, check_corrections};
-pub use expression::{Expression, ExpressionError};
+pub use expression::{Expression, ExpressionError, Operation, Term};
 pub use model::{FieldModel, ThingSettings};
 pub use profile::Profile;
+pub use rounding::without_noise;
 pub use settings::{FieldSettings, SettingsByField, check_settings, expressions};
 pub use shared_models::SharedModels;
 pub use values::Corrector;

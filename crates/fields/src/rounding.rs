@@ -14,11 +14,11 @@ const POWERS_OF_TEN: [f64; 23] = [
 /// needs no library call on a baseline x86_64 processor.
 const ROUNDING_ADDEND: f64 = (3_u64 << 51) as f64;
 
-/// Rounds `value` at the place where `magnitude` has about [`SIGNIFICANT_DIGITS`] digits. For a sum,
+/// Rounds `value` at the place where `magnitude` has about 14 digits. For a sum,
 /// `magnitude` is the larger term, because the noise comes from that term. Very large and very small
 /// numbers stay as they are.
 #[inline]
-pub(crate) fn without_noise(value: f64, magnitude: f64) -> f64 {
+pub fn without_noise(value: f64, magnitude: f64) -> f64 {
     let binary_exponent = ((magnitude.to_bits() >> 52) & 0x7ff) as i32 - 1023;
     // 1233 / 4096 is the logarithm of 2. The estimate can be one too low, which keeps one more digit.
     let integer_digits = ((binary_exponent * 1233) >> 12) + 1;

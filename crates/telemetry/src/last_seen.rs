@@ -109,6 +109,11 @@ async fn read_last_seen(readings: &ThingReadings, as_of: Timestamp) -> Result<La
     })
 }
 
+/// The time of one thing's newest reading, which costs less than its latest values.
+pub async fn last_seen(readings: &ThingReadings) -> Result<Option<Timestamp>> {
+    newest_time(readings, readings.now()).await
+}
+
 /// The time of the newest reading that had arrived at `as_of`.
 async fn newest_time(readings: &ThingReadings, as_of: Timestamp) -> Result<Option<Timestamp>> {
     let Some(newest) = newest_row(readings).await? else {

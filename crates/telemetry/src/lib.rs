@@ -28,19 +28,21 @@ mod warnings;
 mod write;
 
 pub use aggregate::{
-    AggregateCursor, AggregateQuery, Bucket, BucketSize, Fill, GroupBy, Ranking, aggregate,
+    AggregateCursor, AggregateParams, AggregateQuery, Bucket, BucketSize, Fill, GroupBy,
+    GroupParams, IntervalParams, MAX_BUCKETS, Ranking, aggregate,
 };
 pub use delete::{Deleted, delete, log_deletion};
 pub use delete_fields::FieldsToDelete;
 pub use field_filter::FieldFilter;
 pub use intervals::{IntervalReader, IntervalWarnings};
-pub use last_seen::{LastSeen, LastSeenCursor, MAX_LAST_SEEN_THINGS, list_last_seen};
+pub use last_seen::{LastSeen, LastSeenCursor, MAX_LAST_SEEN_THINGS, last_seen, list_last_seen};
 pub use latest::{LatestValues, TimedValue, latest, latest_of_things};
 pub use range::{RangeCursor, RangeQuery, range, range_by_index, range_by_thing};
 pub use scan::ReadingScan;
 pub use thing_filter::{SelectedThings, ThingFilter, ThingsParams, select_things};
 pub use thing_search::ThingSearch;
 pub use thing_set::ThingSet;
+pub use warnings::abbreviated_list;
 pub use write::{
     MetadataUpdates, OverwritePolicy, ResolvedThing, RowBatch, WriteMode, WriteOptions,
     WriteOutcome, arrival_time, dry_run, write, write_rows,

@@ -36,6 +36,21 @@ impl ThingSet {
         self.things.len()
     }
 
+    pub fn things(&self) -> &[ThingReadings] {
+        &self.things
+    }
+
+    /// The warnings about the selection.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Drops all that tells of things outside the set, for a caller who did not write the filter.
+    pub fn forget_missing_things(&mut self) {
+        self.unknown.clear();
+        self.warnings.clear();
+    }
+
     /// The things, and the warnings about their selection.
     pub fn into_parts(self) -> (Vec<ThingReadings>, Vec<String>) {
         (self.things, self.warnings)

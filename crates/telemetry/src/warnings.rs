@@ -53,7 +53,7 @@ pub(crate) fn for_selected_things(selected: &SelectedThings) -> Vec<String> {
 }
 
 /// Quotes the first few names, and says how many more there are.
-pub(crate) fn abbreviated_list(names: impl IntoIterator<Item = impl ToString>) -> String {
+pub fn abbreviated_list(names: impl IntoIterator<Item = impl ToString>) -> String {
     let mut names = names.into_iter();
     let first = Vec::from_iter(
         names

@@ -2,9 +2,7 @@
 
 mod aggregate;
 mod delete;
-mod grouping;
 mod health;
-mod interval_params;
 mod latest;
 mod params;
 mod parse;

@@ -16,8 +16,8 @@ mod tokens;
 
 use std::{collections::BTreeMap, ops, str::FromStr};
 
-pub use self::error::ExpressionError;
-use self::{operations::Operation, parse::Step};
+use self::parse::Step;
+pub use self::{error::ExpressionError, operations::Operation};
 use crate::rounding::without_noise;
 
 /// How many readings are evaluated together. This bounds the memory for intermediate results.
@@ -31,6 +31,20 @@ const MAX_RESULT: f64 = 1e126;
 pub struct Expression {
     steps: Vec<Step>,
     inputs: Vec<String>,
+}
+
+/// One step of [`Expression::fold`].
+pub enum Term<T> {
+    Number(f64),
+    /// The value at this index of [`Expression::inputs`].
+    Input(usize),
+    Attribute,
+    Apply {
+        /// The operator's symbol, or the function's name.
+        name: &'static str,
+        operation: Operation,
+        arguments: Vec<T>,
+    },
 }
 
 impl FromStr for Expression {
@@ -54,6 +68,26 @@ impl Expression {
             Step::Attribute(name) => Some(name),
             _ => None,
         })
+    }
+
+    /// Evaluates the expression over values of any type, from the innermost terms outwards.
+    pub fn fold<T>(&self, mut evaluate: impl FnMut(Term<T>) -> T) -> Option<T> {
+        let mut stack = Vec::new();
+        for step in &self.steps {
+            let term = match *step {
+                Step::Number(number) => Term::Number(number),
+                Step::Input(index) => Term::Input(index),
+                Step::Attribute(_) => Term::Attribute,
+                Step::Apply(name, operation) => Term::Apply {
+                    name,
+                    operation,
+                    arguments: stack
+                        .split_off(stack.len().checked_sub(operation.argument_count())?),
+                },
+            };
+            stack.push(evaluate(term));
+        }
+        stack.pop()
     }
 
     pub(crate) fn step_count(&self) -> usize {
@@ -100,7 +134,7 @@ impl Expression {
                 Step::Number(number) => vec![*number; rows.len()],
                 Step::Attribute(name) => vec![*attributes.get(name)?; rows.len()],
                 Step::Input(index) => inputs[*index][rows.clone()].to_vec(),
-                Step::Apply(operation) => apply(*operation, &mut stack)?,
+                Step::Apply(_, operation) => apply(*operation, &mut stack)?,
             };
             stack.push(values);
         }

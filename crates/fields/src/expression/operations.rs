@@ -5,7 +5,7 @@ use crate::rounding::{add, without_noise};
 
 /// A function of one, two or three numbers.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Operation {
+pub enum Operation {
     Unary(fn(f64) -> f64),
     Binary(fn(f64, f64) -> f64),
     Ternary(fn(f64, f64, f64) -> f64),
@@ -86,6 +86,16 @@ pub(super) const FUNCTIONS: &[(&str, Operation)] = &[
 ];
 
 impl Operation {
+    /// The result for one set of arguments. It is NaN if their number is wrong.
+    pub fn apply(self, arguments: &[f64]) -> f64 {
+        match (self, arguments) {
+            (Unary(function), &[a]) => function(a),
+            (Binary(function), &[a, b]) => function(a, b),
+            (Ternary(function), &[a, b, c]) => function(a, b, c),
+            _ => f64::NAN,
+        }
+    }
+
     pub fn argument_count(self) -> usize {
         match self {
             Unary(_) => 1,

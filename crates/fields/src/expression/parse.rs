@@ -19,7 +19,8 @@ pub(super) enum Step {
     /// The field at this index of the expression's inputs.
     Input(usize),
     Attribute(String),
-    Apply(Operation),
+    /// An operation, with the symbol or the name by which it is written.
+    Apply(&'static str, Operation),
 }
 
 type Result<T> = std::result::Result<T, ExpressionError>;
@@ -114,7 +115,7 @@ impl Parser {
         self.depth += 1;
         self.operand()?;
         let mut previous = Precedence::Lowest;
-        while let Token::Symbol(symbol) = self.peek()
+        while let Token::Symbol(symbol) = *self.peek()
             && let Some((precedence, operation)) = binary_operator(symbol)
             && precedence > outer
         {
@@ -124,7 +125,7 @@ impl Parser {
             self.next += 1;
             // A power groups to the right, so its exponent can be a power too.
             self.expression(precedence.min(Precedence::Sign))?;
-            self.push(Step::Apply(operation))?;
+            self.push(Step::Apply(symbol, operation))?;
             previous = precedence;
         }
         self.depth -= 1;
@@ -148,8 +149,8 @@ impl Parser {
             Token::Attribute(name) => self.push(Step::Attribute(name)),
             Token::Name(name) if self.accept("(") => self.call(&name, position),
             Token::Name(name) => self.input(name, position),
-            Token::Symbol("-") => self.prefixed(Precedence::Sign, NEGATE),
-            Token::Symbol("not") => self.prefixed(Precedence::Not, NOT),
+            Token::Symbol("-") => self.prefixed(Precedence::Sign, "-", NEGATE),
+            Token::Symbol("not") => self.prefixed(Precedence::Not, "not", NOT),
             _ => {
                 self.expression(Precedence::Lowest)?;
                 self.expect_closing_parenthesis()
@@ -157,9 +158,14 @@ impl Parser {
         }
     }
 
-    fn prefixed(&mut self, precedence: Precedence, operation: Operation) -> Result<()> {
+    fn prefixed(
+        &mut self,
+        precedence: Precedence,
+        symbol: &'static str,
+        operation: Operation,
+    ) -> Result<()> {
         self.expression(precedence)?;
-        self.push(Step::Apply(operation))
+        self.push(Step::Apply(symbol, operation))
     }
 
     fn input(&mut self, name: String, position: usize) -> Result<()> {
@@ -182,7 +188,7 @@ impl Parser {
             return self.push(Step::Number(std::f64::consts::PI));
         }
         let named = FUNCTIONS.iter().filter(|(known, _)| *known == name);
-        let variants = Vec::from_iter(named.map(|(_, operation)| *operation));
+        let variants = Vec::from_iter(named.copied());
         if variants.is_empty() {
             return Err(ExpressionError::at(position, unknown_function(name)));
         }
@@ -194,13 +200,13 @@ impl Parser {
         self.expect_closing_parenthesis()?;
         match variants
             .iter()
-            .find(|variant| variant.argument_count() == count)
+            .find(|(_, variant)| variant.argument_count() == count)
         {
-            Some(operation) => self.push(Step::Apply(*operation)),
+            Some(&(name, operation)) => self.push(Step::Apply(name, operation)),
             None => {
                 let counts = variants
                     .iter()
-                    .map(|variant| variant.argument_count().to_string());
+                    .map(|(_, variant)| variant.argument_count().to_string());
                 let counts = Vec::from_iter(counts).join(" or ");
                 let noun = if counts == "1" {
                     "argument"

@@ -80,6 +80,29 @@ impl Function {
             || !(self.uses_intervals() || matches!(self, Self::Count | Self::Sum))
     }
 
+    /// Whether the results of several periods, or of several things, add up to the result of the whole.
+    pub fn is_amount(self) -> bool {
+        matches!(
+            self,
+            Self::Count
+                | Self::Sum
+                | Self::Increase
+                | Self::Integral
+                | Self::Coverage
+                | Self::TimeAbove
+                | Self::TimeBelow
+        )
+    }
+
+    /// For a mean: the amount by which the means of several periods are weighted.
+    pub fn weight(self) -> Option<Self> {
+        match self {
+            Self::Mean => Some(Self::Count),
+            Self::TimeMean => Some(Self::Coverage),
+            _ => None,
+        }
+    }
+
     /// Whether the result is meaningless if the values have different units.
     pub fn depends_on_unit(self) -> bool {
         !matches!(self, Self::Count | Self::Coverage | Self::MaxGap)

@@ -138,6 +138,11 @@ impl Summary {
         self.first.as_ref().map(|(time, _)| *time)
     }
 
+    /// The time of the last value, in nanoseconds since 1970.
+    pub fn last_time(&self) -> Option<i128> {
+        self.last.as_ref().map(|(time, _)| *time)
+    }
+
     /// The approximate number of bytes that the summary takes in memory.
     pub fn memory_size(&self) -> usize {
         let end_sizes = self

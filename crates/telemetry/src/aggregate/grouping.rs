@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use series::quote;
+use series::{Value, quote};
 use shared::metrics::ThingReadings;
 use store::{Error, Result};
 
 /// Which things are combined into one series of buckets.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum GroupBy {
     /// All things form one group.
     None,
@@ -57,7 +57,34 @@ impl GroupBy {
         ))
     }
 
-    fn key_of<'a>(&self, readings: &'a ThingReadings) -> GroupKey<'a> {
+    /// The keys of the labels by which things are grouped.
+    pub fn label_keys(&self) -> &[String] {
+        match self {
+            Self::Labels(keys) => keys,
+            Self::None | Self::Thing => &[],
+        }
+    }
+
+    /// The property by which an item of a reply names its group: `thing`, `label` or `labels`.
+    pub fn property(&self, group: &[Option<&str>]) -> Option<(String, Value)> {
+        let value =
+            |index: usize| group[index].map_or(Value::Null, |text| Value::Text(text.into()));
+        match self {
+            Self::None => None,
+            Self::Thing => Some(("thing".into(), value(0))),
+            Self::Labels(keys) if keys.len() == 1 => Some(("label".into(), value(0))),
+            Self::Labels(keys) => {
+                let mut labels = BTreeMap::new();
+                for (index, key) in keys.iter().enumerate() {
+                    labels.insert(key.clone(), value(index));
+                }
+                Some(("labels".into(), Value::Map(labels)))
+            }
+        }
+    }
+
+    /// The key of the group that the thing belongs to.
+    pub fn key_of<'a>(&self, readings: &'a ThingReadings) -> Vec<Option<&'a str>> {
         let thing = readings.thing();
         match self {
             Self::None => Vec::new(),

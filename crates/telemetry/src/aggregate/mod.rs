@@ -4,10 +4,13 @@ mod bucket_set;
 mod fill;
 mod fill_context;
 mod group;
+mod group_params;
 mod grouping;
+mod interval_params;
 mod open_range;
 mod page;
 mod page_writer;
+mod params;
 mod query;
 mod ranking;
 mod units;
@@ -23,14 +26,17 @@ use crate::{PageInfo, ThingSet, warnings};
 
 pub use self::{
     fill::Fill,
+    group_params::GroupParams,
     grouping::GroupBy,
+    interval_params::IntervalParams,
+    params::{AggregateParams, MAX_BUCKETS},
     query::{AggregateCursor, AggregateQuery, Bucket, BucketSize, Ranking},
 };
 
 /// Hands complete buckets to `take`, group by group, until it declines one, the limit is reached or
 /// the request's time is up. Also returns the size of the buckets.
 pub async fn aggregate(
-    thing_set: ThingSet,
+    thing_set: &ThingSet,
     query: &AggregateQuery,
     mut take: impl FnMut(&Bucket<'_>) -> bool + Send,
 ) -> Result<(PageInfo<AggregateCursor>, Option<Period>)> {
@@ -46,7 +52,7 @@ pub async fn aggregate(
             range: cursor.range.intersection(Range::ALL),
             ..cursor.clone()
         },
-        None => AggregateCursor::start_of(open_range::resolve(query, &thing_set).await?),
+        None => AggregateCursor::start_of(open_range::resolve(query, thing_set).await?),
     };
     let every = query.every(start.range)?;
     let zero_length = || Error::invalid("every", "this must be longer than zero");
@@ -55,7 +61,7 @@ pub async fn aggregate(
         .transpose()?
         .map(|buckets| buckets.with_offset(query.offset));
     if query.plan().measures_silence && query.range == Range::ALL && query.cursor.is_none() {
-        start.range.to = open_range::end_of_last_bucket(&thing_set, buckets.as_ref()).await?;
+        start.range.to = open_range::end_of_last_bucket(thing_set, buckets.as_ref()).await?;
     }
 
     let groups = query.group_by.groups(&thing_set.things)?;
@@ -63,7 +69,7 @@ pub async fn aggregate(
         let consequence = "one figure cannot cover both; use `by=thing`, or";
         units::check_units(&group.things, query, "by", consequence)?;
     }
-    let mut warnings = thing_set.warnings;
+    let mut warnings = thing_set.warnings.clone();
     let new_ranking = query.ranking.as_ref().filter(|_| query.cursor.is_none());
     if let Some(ranking) = new_ranking {
         start.ranked = Box::pin(ranking.rank(query, &groups, start.range, &mut warnings)).await?;

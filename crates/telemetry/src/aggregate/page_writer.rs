@@ -66,6 +66,11 @@ impl<'a, 'b> PageWriter<'a, 'b> {
             let bucket = Bucket {
                 group: key,
                 start: self.shown_start(start, &summaries, bucket_set.first_interval_time),
+                latest_at: summaries
+                    .values()
+                    .filter_map(Summary::last_time)
+                    .max()
+                    .map(from_nanos),
                 values: filler.values(summaries),
             };
             if !bucket.values.is_empty() || self.query.fill != Fill::None {

@@ -76,6 +76,8 @@ pub struct Bucket<'a> {
     /// The thing's name, or the value of each label. It is empty if all things form one group.
     pub group: &'a [Option<&'a str>],
     pub start: Timestamp,
+    /// The time of the newest value in the bucket.
+    pub latest_at: Option<Timestamp>,
     /// The results, each named `FIELD.FUNCTION`.
     pub values: Vec<(String, Value)>,
 }

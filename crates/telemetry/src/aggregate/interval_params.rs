@@ -14,24 +14,24 @@ pub struct IntervalParams {
     /// How a value moves until the next value, for `integral` and `time_mean`: `linear` or `step`.
     /// The default is the field's setting, or else `linear` where the readings are evenly spaced.
     #[param(value_type = Option<String>, pattern = "^(linear|step)$")]
-    interpolation: Option<Interpolation>,
+    pub interpolation: Option<Interpolation>,
     /// The longest time that one value stands for, such as `1h`. The newest value then counts for
     /// that long too, but not past now. `increase` and `max_gap` ignore it. The default is the
     /// field's setting.
     #[param(value_type = Option<String>)]
-    hold: Option<Period>,
+    pub hold: Option<Period>,
     /// What a fall of the value means for `increase`: `resets` for a restart from 0, `meter` for a
     /// replaced meter, or `net` for negative growth. The default is the field's setting, or else
     /// each fall is judged by the values around it.
     #[param(value_type = Option<String>, pattern = "^(resets|meter|net)$")]
-    counter: Option<CounterKind>,
+    pub counter: Option<CounterKind>,
     /// A meter's fastest real growth, in units an hour. `increase` takes a faster rise for a
     /// replacement of the meter. The default is the field's setting.
-    max_rate: Option<f64>,
+    pub max_rate: Option<f64>,
 }
 
 impl IntervalParams {
-    pub fn settings(&self) -> Result<IntervalSettings, Error> {
+    pub(super) fn settings(&self) -> Result<IntervalSettings, Error> {
         if self.hold.is_some_and(|hold| hold.seconds() == 0) {
             return Err(Error::invalid("hold", "this must be longer than zero"));
         }

@@ -1,13 +1,11 @@
-//! The parameters that group and rank the things of an aggregate, and how an item names its group.
-
-use std::collections::BTreeMap;
+//! The parameters that group and rank the things of an aggregate.
 
 use serde::Deserialize;
-use series::{Value, quote};
+use series::quote;
 use store::Error;
-use telemetry::{GroupBy, Ranking};
 use utoipa::IntoParams;
-use web::Format;
+
+use super::{grouping::GroupBy, query::Ranking};
 
 const MAX_LABELS: usize = 8;
 /// A cursor lists the ranked groups, and must fit in a URL.
@@ -18,14 +16,14 @@ const MAX_RANKED_GROUPS: usize = 100;
 pub struct GroupParams {
     /// Group by `thing`, by `label:KEY`, or by several labels, as in `label:flat,label:medium`. Each
     /// item then has a `thing`, a `label` or `labels`. By default all things are aggregated together.
-    by: Option<String>,
+    pub by: Option<String>,
     /// With `by`: only this many groups, highest first. Groups are ranked by the first field and the
     /// first function, over the whole range.
     #[param(minimum = 1, maximum = 100)]
-    top: Option<i64>,
+    pub top: Option<i64>,
     /// Like `top`, but lowest first.
     #[param(minimum = 1, maximum = 100)]
-    bottom: Option<i64>,
+    pub bottom: Option<i64>,
 }
 
 impl GroupParams {
@@ -63,7 +61,7 @@ impl GroupParams {
     }
 
     /// `first_field` is the first field that the request names.
-    pub fn ranking(&self, first_field: Option<&str>) -> Result<Option<Ranking>, Error> {
+    pub(super) fn ranking(&self, first_field: Option<&str>) -> Result<Option<Ranking>, Error> {
         let (parameter, count) = match (self.top, self.bottom) {
             (None, None) => return Ok(None),
             (Some(count), None) => ("top", count),
@@ -87,31 +85,5 @@ impl GroupParams {
             count,
             is_highest_first: self.top.is_some(),
         }))
-    }
-}
-
-/// The properties by which an item names its group. A CSV row cannot hold the object `labels`, so it
-/// has a column `label:KEY` for each label.
-pub fn group_properties(
-    group_by: &GroupBy,
-    group: &[Option<&str>],
-    format: Format,
-) -> Vec<(String, Value)> {
-    let value = |index: usize| group[index].map_or(Value::Null, |text| Value::Text(text.into()));
-    match group_by {
-        GroupBy::None => Vec::new(),
-        GroupBy::Thing => vec![("thing".into(), value(0))],
-        GroupBy::Labels(keys) if keys.len() == 1 => vec![("label".into(), value(0))],
-        GroupBy::Labels(keys) if format == Format::Csv => {
-            let columns = keys.iter().enumerate();
-            Vec::from_iter(columns.map(|(index, key)| (format!("label:{key}"), value(index))))
-        }
-        GroupBy::Labels(keys) => {
-            let mut labels = BTreeMap::new();
-            for (index, key) in keys.iter().enumerate() {
-                labels.insert(key.clone(), value(index));
-            }
-            vec![("labels".into(), Value::Map(labels))]
-        }
     }
 }
