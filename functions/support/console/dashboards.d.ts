@@ -116,6 +116,8 @@ interface WidgetReply<Item = unknown> {
   latest_at?: string | null;
   alerts?: AlertPeriod[];
   without_position?: number;
+  /** Whether a map has too many things for each to be checked for silence. */
+  statuses_omitted?: boolean;
   can_control?: boolean;
 }
 
@@ -126,6 +128,10 @@ interface ReplyColumn {
   field?: string | null;
   fn?: string | null;
   unit?: string | null;
+  /** Each thing's unit, in place of `unit`, if the things differ. */
+  units?: StringMap;
+  /** How long a latest value stands for the present. */
+  hold?: string | null;
   decimals?: number | null;
 }
 
@@ -146,14 +152,19 @@ interface AlertPeriod {
   to?: string | null;
 }
 
-type ThingStatus = "alert" | "stale" | "never" | "ok";
+type ThingStatus = "alert" | "stale" | "never" | "disabled" | "ok";
 
 interface StatusItem extends LatestValues {
   status: ThingStatus;
   alerts?: { rule: string; condition: string; since: string; field?: string | null }[];
 }
 
-interface MapItem extends StatusItem {
+type AlertItem = Pick<Alert, "id" | "thing" | "condition" | "field" | "since"> & {
+  acked_at?: string | null;
+};
+
+interface MapItem extends Partial<StatusItem> {
+  thing: string;
   position: { latitude: number; longitude: number; timestamp?: string | null };
   track?: [latitude: number, longitude: number][];
 }

@@ -1,11 +1,11 @@
 // Asks the API a question of the Analysis page, and arranges the reply as groups by periods.
 
 import { ApiError, getJson, serverNow } from "./api.js";
-import { bucketEnd, bucketName } from "./calendar.js";
+import { periodHeadings } from "./calendar.js";
 import { csvFile, textCell } from "./csv.js";
 import { UNIT_SECONDS } from "./durations.js";
 import { distinctThingNames, isStale, settingsOf } from "./fields.js";
-import { dateFormat, formatDateTime } from "./format.js";
+import { formatDateTime } from "./format.js";
 import { functionName, isAdditive, isDuration, resultUnit } from "./functions.js";
 import { groupingKeys, toQuery } from "./question.js";
 import { commonSettings, compareText, labelOf } from "./things.js";
@@ -135,28 +135,6 @@ function inPageWords(error) {
       ? "Make rows by a further label that tells them apart, or choose things of one kind."
       : "Under Things, choose a label that only things of one kind have.";
   return new Error(`${cause}. ${remedy}`);
-}
-
-/**
- * A heading for each period. It says so if the range or the present cuts the period short.
- * @param {number[]} starts
- * @param {Question} question
- * @param {TimeRange} range
- * @param {string} zone
- */
-function periodHeadings(starts, question, range, zone) {
-  const names = starts.map((start) => bucketName(start, question, zone));
-  const zoneFormat = dateFormat(zone, { timeZoneName: "shortOffset" });
-  return starts.map((start, position) => {
-    const name = names[position];
-    // An hour occurs twice when the clocks go back.
-    const isRepeated = names.indexOf(name) !== names.lastIndexOf(name);
-    const offset = zoneFormat.formatToParts(start).find(({ type }) => type === "timeZoneName");
-    const heading = isRepeated ? `${name} ${offset?.value}` : name;
-    const end = bucketEnd(start, question, zone);
-    if (start < range.from || end > range.to) return `${heading} (part)`;
-    return end > serverNow() ? `${heading} (so far)` : heading;
-  });
 }
 
 /**

@@ -172,6 +172,44 @@ export function bucketName(start, { every, offset }, zone) {
   return format({ year: "numeric", month: unit === "mo" ? "long" : undefined });
 }
 
+/**
+ * Says whether the range or the present cuts a bucket short. It is "" for a whole bucket.
+ * @param {number} start
+ * @param {{every: string, offset?: string}} buckets
+ * @param {TimeRange} range
+ * @param {string} zone
+ */
+export function partialNote(start, buckets, range, zone) {
+  const end = bucketEnd(start, buckets, zone);
+  if (start < range.from || end > range.to) return "part";
+  return end > serverNow() ? "so far" : "";
+}
+
+/**
+ * A heading for each period. It says so if the range or the present cuts the period short.
+ * @param {number[]} starts
+ * @param {{every: string, offset?: string}} buckets
+ * @param {TimeRange} range
+ * @param {string} zone
+ */
+export function periodHeadings(starts, buckets, range, zone) {
+  const names = starts.map((start) => bucketName(start, buckets, zone));
+  /** @type {Map<string, number>} */
+  const counts = new Map();
+  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
+  const zoneFormat = dateFormat(zone, { timeZoneName: "shortOffset" });
+  /** @param {number} start */
+  const offsetAt = (start) =>
+    zoneFormat.formatToParts(start).find(({ type }) => type === "timeZoneName")?.value;
+  return starts.map((start, position) => {
+    const name = names[position];
+    // An hour occurs twice when the clocks go back.
+    const heading = counts.get(name) === 1 ? name : `${name} ${offsetAt(start)}`;
+    const note = partialNote(start, buckets, range, zone);
+    return note ? `${heading} (${note})` : heading;
+  });
+}
+
 /** @param {string} every */
 export const periodName = (every) => PERIODS.get(every)?.toLowerCase() ?? every;
 

@@ -1,20 +1,21 @@
 // A time chart in SVG. Each series is a line through its means, in a band from minimum to maximum,
-// or a bar for each bucket.
+// or a bar for each bucket. Limits and alert periods can be drawn behind them.
 
+import { ChartTooltip } from "./chart-tooltip.js";
 import { h, setChildren, svg } from "./dom.js";
 import { SECOND_MS } from "./durations.js";
-import { formatWithSettings } from "./fields.js";
 import { formatDateTime } from "./format.js";
 import { timeTicks, valueTicks } from "./ticks.js";
 
 // These lengths are in pixels.
-const HEIGHT = 236;
 const PLOT_TOP = 10;
-const PLOT_BOTTOM = HEIGHT - 26;
+const TIME_AXIS_HEIGHT = 26;
+const MIN_HEIGHT = 60;
+const MIN_VALUE_STEP_HEIGHT = 30;
+const MAX_BAR_WIDTH = 72;
 const RIGHT_MARGIN = 12;
 const CHARACTER_WIDTH = 7;
 const TIME_LABEL_WIDTH = 72;
-const TOOLTIP_OFFSET = 14;
 const MAX_HOVER_DISTANCE = 40;
 const MIN_DRAG_DISTANCE = 8;
 
@@ -30,6 +31,12 @@ const BAR_FILL = 0.8;
  * @property {string} zone
  * @property {(start: number) => number} bucketEnd
  * @property {(start: number) => string} [barLabel] Names a bucket. With it, the chart draws bars.
+ * @property {boolean} [stacked] Whether the bars of a bucket stand on each other.
+ * @property {boolean} [centresLabels] Whether each time label names the bar that starts there.
+ * @property {(start: number) => boolean} [isPartial] Whether a bar covers only part of its bucket.
+ * @property {{value: number, text: string, className: string}[]} [limits] Lines across the chart.
+ * @property {(TimeRange & {text: string})[]} [periods] Times to shade, such as those of alerts.
+ * @property {number} [minLeft] The least room for value labels, which aligns several charts.
  */
 
 /**
@@ -40,24 +47,30 @@ const BAR_FILL = 0.8;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /**
- * @param {ChartSeries} series
- * @param {ChartPoint} point
+ * The values between which each point is drawn, by series. A bar starts at zero, or on the bars of
+ * the same sign in earlier series.
+ * @param {ChartData} data
  */
-function tooltipRow(series, point) {
-  /** @param {number} value */
-  const withoutUnit = (value) => formatWithSettings(value, { decimals: series.settings.decimals });
-  return h(
-    "div",
-    "",
-    h("i", `swatch c${series.colour}`),
-    h("span", "", series.name),
-    h("b", "", formatWithSettings(point.mean, series.settings)),
-    point.min < point.max &&
-      h("small", "", `${withoutUnit(point.min)} to ${withoutUnit(point.max)}`),
+function pointExtents({ series, barLabel, stacked }) {
+  /** @type {Map<string, number>} */
+  const stackEnds = new Map();
+  return series.map(({ segments }) =>
+    segments.flat().map(({ time, mean, min, max }) => {
+      if (!barLabel) return { time, low: Math.min(min, mean), high: Math.max(max, mean) };
+      const stack = `${time} ${mean < 0}`;
+      const start = stackEnds.get(stack) ?? 0;
+      if (stacked) stackEnds.set(stack, start + mean);
+      return { time, low: Math.min(start, start + mean), high: Math.max(start, start + mean) };
+    }),
   );
 }
 
-/** A chart with a tooltip and zooming, by pointer or by keyboard. It redraws when it is resized. */
+/** @typedef {ReturnType<typeof pointExtents>[number]} Extents */
+
+/**
+ * A chart with a tooltip and zooming, by pointer or by keyboard. It takes its size from the
+ * stylesheet, and redraws when it is resized.
+ */
 export class Chart {
   /** @type {ChartData | undefined} */
   #data;
@@ -70,25 +83,27 @@ export class Chart {
   #cursor = -1;
   /** @type {number | null} */
   #dragStartX = null;
-  /** The plot's left edge and width in pixels, and the values at its bottom and top. */
-  #scale = { left: 0, width: 1, low: 0, high: 1 };
+  /** The plot's left edge, width and bottom edge in pixels, and the values at its bottom and top. */
+  #scale = { left: 0, width: 1, bottom: 1, low: 0, high: 1 };
   #plot = svg("g", "");
   #overlay = svg("g", "");
-  #tooltip = h("div", { class: "tip", role: "status", hidden: true });
+  #tooltip = new ChartTooltip();
+  #resizeObserver = new ResizeObserver(() => this.#data && this.draw(this.#data));
 
   /**
    * @param {string} title
-   * @param {(range: TimeRange) => void} onZoom
+   * @param {(range: TimeRange) => void} [onZoom] Without it, the chart does not zoom.
    */
   constructor(title, onZoom) {
     this.onZoom = onZoom;
+    const zoomHelp = onZoom ? ", and plus or minus to zoom" : "";
     this.element = h(
       "div",
       {
         class: "chart",
         tabindex: 0,
         role: "group",
-        "aria-label": `Chart of ${title}. Use the arrow keys to read values, and plus or minus to zoom.`,
+        "aria-label": `Chart of ${title}. Use the arrow keys to read values${zoomHelp}.`,
         onpointerdown: this.#onPointerDown.bind(this),
         onpointermove: this.#onPointerMove.bind(this),
         onpointerup: this.#onPointerUp.bind(this),
@@ -97,10 +112,14 @@ export class Chart {
         onblur: () => this.#clearCursor(),
         onkeydown: this.#onKeyDown.bind(this),
       },
-      svg("svg", { height: HEIGHT, "aria-hidden": "true" }, this.#plot, this.#overlay),
-      this.#tooltip,
+      svg("svg", { "aria-hidden": "true" }, this.#plot, this.#overlay),
+      this.#tooltip.element,
     );
-    new ResizeObserver(() => this.#data && this.draw(this.#data)).observe(this.element);
+    this.#resizeObserver.observe(this.element);
+  }
+
+  destroy() {
+    this.#resizeObserver.disconnect();
   }
 
   /** @param {ChartData} data */
@@ -110,38 +129,51 @@ export class Chart {
     this.#times = [...new Set(points.map((point) => point.time))].sort((a, b) => a - b);
     const fullWidth = this.element.clientWidth;
     if (!fullWidth) return;
-    const ticks = this.#fitScale(points, fullWidth);
-    const centre = { x: fullWidth / 2, y: HEIGHT / 2, "text-anchor": "middle" };
+    const height = Math.max(this.element.clientHeight, MIN_HEIGHT);
+    const extents = pointExtents(data);
+    const ticks = this.#fitScale(data, extents.flat(), fullWidth, height);
+    const centre = { x: fullWidth / 2, y: height / 2, "text-anchor": "middle" };
     setChildren(
       this.#plot,
       this.#valueAxis(ticks),
       this.#timeAxis(data, fullWidth),
+      this.#periods(data),
       data.series.map((series, index) =>
-        data.barLabel ? this.#bars(series, index, data) : this.#seriesShapes(series),
+        data.barLabel ? this.#bars(extents[index], index, data) : this.#seriesShapes(series),
       ),
+      points.length > 0 && this.#limitLines(data),
       !points.length && svg("text", { class: "no-data", ...centre }, "No readings in this range"),
     );
     if (this.#dragStartX === null) this.#setCursor(this.#cursor);
   }
 
   /**
-   * Sets the scale so that all points and value labels fit, and returns the value ticks.
-   * @param {ChartPoint[]} points
+   * Sets the scale so that all points, limits and value labels fit, and returns the value ticks.
+   * @param {ChartData} data
+   * @param {Extents} extents
    * @param {number} fullWidth
+   * @param {number} height
    */
-  #fitScale(points, fullWidth) {
-    const baseline = this.#data?.barLabel ? [0] : [];
-    const lowest = Math.min(...baseline, ...points.map((point) => Math.min(point.min, point.mean)));
-    const highest = Math.max(
-      ...baseline,
-      ...points.map((point) => Math.max(point.max, point.mean)),
+  #fitScale({ limits = [], minLeft = 40 }, extents, fullWidth, height) {
+    const limitValues = limits.map(({ value }) => value);
+    // There can be more points than a call may have arguments.
+    const lowest = extents.reduce(
+      (least, { low }) => Math.min(least, low),
+      Math.min(...limitValues),
     );
-    const ticks = points.length ? valueTicks(lowest, highest) : [];
+    const highest = extents.reduce(
+      (most, { high }) => Math.max(most, high),
+      Math.max(...limitValues),
+    );
+    const bottom = height - TIME_AXIS_HEIGHT;
+    const steps = clamp(Math.floor((bottom - PLOT_TOP) / MIN_VALUE_STEP_HEIGHT), 2, 4);
+    const ticks = extents.length ? valueTicks(lowest, highest, steps) : [];
     const longestLabel = Math.max(...ticks.map(({ text }) => text.length));
-    const left = Math.max(40, CHARACTER_WIDTH * (longestLabel + 2));
+    const left = Math.max(minLeft, CHARACTER_WIDTH * (longestLabel + 2));
     this.#scale = {
       left,
       width: fullWidth - left - RIGHT_MARGIN,
+      bottom,
       low: ticks[0]?.value ?? 0,
       high: ticks.at(-1)?.value ?? 1,
     };
@@ -162,8 +194,8 @@ export class Chart {
 
   /** @param {number} value */
   #y(value) {
-    const { low, high } = this.#scale;
-    return PLOT_TOP + ((high - value) / (high - low)) * (PLOT_BOTTOM - PLOT_TOP);
+    const { low, high, bottom } = this.#scale;
+    return PLOT_TOP + ((high - value) / (high - low)) * (bottom - PLOT_TOP);
   }
 
   /** @param {{value: number, text: string}[]} ticks */
@@ -182,26 +214,58 @@ export class Chart {
    * @param {ChartData} data
    * @param {number} fullWidth
    */
-  #timeAxis({ range, zone, bucketEnd, barLabel }, fullWidth) {
-    const fittingSteps = Math.max(5, Math.floor(this.#scale.width / TIME_LABEL_WIDTH));
+  #timeAxis({ range, zone, bucketEnd, barLabel, centresLabels }, fullWidth) {
+    const { width, bottom } = this.#scale;
+    // Up to five labels may stand closer than the others, so that a phone shows enough of them.
+    const crowdedSteps = clamp(Math.floor((1.6 * width) / TIME_LABEL_WIDTH), 2, 5);
+    const fittingSteps = Math.max(crowdedSteps, Math.floor(width / TIME_LABEL_WIDTH));
     // Ticks that are closer than the bars would put dates such as 17 March under a month's bar.
     const [first] = this.#times;
     const hasBars = barLabel && first !== undefined;
     const barCount = hasBars ? (range.to - range.from) / (bucketEnd(first) - first) : Infinity;
     const maxSteps = Math.min(fittingSteps, Math.ceil(barCount) + 1);
     return timeTicks(range, zone, maxSteps).map(({ time, text }) => {
-      const x = this.#x(time);
+      if (centresLabels && time >= range.to) return null;
+      const x = centresLabels ? this.#bucketCentreX(time) : this.#x(time);
       const labelX = Math.min(x, fullWidth - (CHARACTER_WIDTH * text.length) / 2);
       return [
-        svg("line", { class: "grid faint", x1: x, x2: x, y1: PLOT_TOP, y2: PLOT_BOTTOM }),
-        svg("text", { x: labelX, y: HEIGHT - 7, "text-anchor": "middle" }, text),
+        !centresLabels &&
+          svg("line", { class: "grid faint", x1: x, x2: x, y1: PLOT_TOP, y2: bottom }),
+        svg("text", { x: labelX, y: bottom + 19, "text-anchor": "middle" }, text),
       ];
+    });
+  }
+
+  /** @param {ChartData} data */
+  #periods({ periods = [], range }) {
+    const visible = periods.filter(({ from, to }) => from < range.to && to > range.from);
+    const height = this.#scale.bottom - PLOT_TOP;
+    const areas = visible.map(({ from, to }) => {
+      const width = Math.max(this.#x(to) - this.#x(from), 2);
+      return svg("rect", { x: this.#x(from), y: PLOT_TOP, width, height });
+    });
+    return areas.length > 0 && svg("g", "periods", areas);
+  }
+
+  /** @param {ChartData} data */
+  #limitLines({ limits = [] }) {
+    const { left, width } = this.#scale;
+    return limits.map(({ value, text, className }) => {
+      const y = this.#y(value);
+      const labelY = y < PLOT_TOP + 8 ? y + 13 : y - 5;
+      return svg(
+        "g",
+        `limit ${className}`,
+        svg("line", { x1: left, x2: left + width, y1: y, y2: y }),
+        svg("text", { x: left + 4, y: labelY }, text),
+      );
     });
   }
 
   /** @param {ChartSeries} series */
   #seriesShapes({ segments, colour }) {
-    const bands = segments.map((segment) => {
+    const withBand = segments.filter((segment) => segment.some(({ min, max }) => min < max));
+    const bands = withBand.map((segment) => {
       const top = this.#coordinates(segment, "max");
       const bottom = this.#coordinates(segment, "min").reverse();
       return `M${[...top, ...bottom].join("L")}Z`;
@@ -218,20 +282,23 @@ export class Chart {
   }
 
   /**
-   * The bars of one series. The bars of all series stand side by side in their bucket.
-   * @param {ChartSeries} series
-   * @param {number} index
+   * The bars of one series. Unless they are stacked, the bars of a bucket stand side by side.
+   * @param {Extents} extents
+   * @param {number} index The series' position.
    * @param {ChartData} data
    */
-  #bars({ segments, colour }, index, { series, bucketEnd }) {
-    const bars = segments.flat().map(({ time, mean }) => {
-      const groupWidth = (this.#x(bucketEnd(time)) - this.#x(time)) * BAR_FILL;
-      const width = groupWidth / series.length;
+  #bars(extents, index, { series, bucketEnd, stacked, isPartial }) {
+    const { colour } = series[index];
+    const places = stacked ? 1 : series.length;
+    const bars = extents.map(({ time, low, high }) => {
+      const bucketWidth = this.#x(bucketEnd(time)) - this.#x(time);
+      const width = Math.min((bucketWidth * BAR_FILL) / places, MAX_BAR_WIDTH);
       return svg("rect", {
-        x: this.#bucketCentreX(time) - groupWidth / 2 + index * width,
-        y: this.#y(Math.max(mean, 0)),
+        class: isPartial?.(time) && "partial",
+        x: this.#bucketCentreX(time) + width * ((stacked ? 0 : index) - places / 2),
+        y: this.#y(high),
         width: Math.max(width, 1),
-        height: Math.max(Math.abs(this.#y(mean) - this.#y(0)), 1),
+        height: Math.max(this.#y(low) - this.#y(high), stacked ? 0 : 1),
       });
     });
     return svg("g", `series c${colour}`, bars);
@@ -264,35 +331,31 @@ export class Chart {
   /**
    * Marks one bucket and shows its values in the tooltip. An index out of range hides both.
    * @param {number} index
+   * @param {number} [pointedValue] The value at the pointer's height.
    */
-  #setCursor(index) {
+  #setCursor(index, pointedValue) {
     const time = this.#times[index];
     this.#cursor = time === undefined ? -1 : index;
-    this.#tooltip.hidden = time === undefined;
     setChildren(this.#overlay);
-    if (time === undefined || !this.#data) return;
+    if (time === undefined || !this.#data) return this.#tooltip.hide();
+    const { barLabel, bucketEnd, zone, stacked, periods = [] } = this.#data;
     const x = this.#bucketCentreX(time);
-    this.#overlay.append(
-      svg("line", { class: "cursor", x1: x, x2: x, y1: PLOT_TOP, y2: PLOT_BOTTOM }),
-    );
-    const { barLabel, zone } = this.#data;
-    setChildren(this.#tooltip, h("small", "", barLabel?.(time) ?? formatDateTime(time, zone)));
-    for (const series of this.#data.series) {
+    const entries = this.#data.series.flatMap((series) => {
       const point = series.segments.flat().find((candidate) => candidate.time === time);
-      if (!point) continue;
-      if (!barLabel)
-        this.#overlay.append(svg("g", `series c${series.colour}`, this.#dot(point, 4)));
-      this.#tooltip.append(tooltipRow(series, point));
-    }
-    this.#placeTooltip(x);
-  }
-
-  /** @param {number} cursorX */
-  #placeTooltip(cursorX) {
-    const width = this.#tooltip.offsetWidth;
-    const fitsOnRight = cursorX + TOOLTIP_OFFSET + width <= this.element.clientWidth;
-    const left = fitsOnRight ? cursorX + TOOLTIP_OFFSET : cursorX - TOOLTIP_OFFSET - width;
-    this.#tooltip.style.left = `${Math.max(0, left)}px`;
+      return point ? { series, point } : [];
+    });
+    setChildren(
+      this.#overlay,
+      svg("line", { class: "cursor", x1: x, x2: x, y1: PLOT_TOP, y2: this.#scale.bottom }),
+      !barLabel &&
+        entries.map(({ series, point }) =>
+          svg("g", `series c${series.colour}`, this.#dot(point, 4)),
+        ),
+    );
+    const overlapping = periods.filter(({ from, to }) => from < bucketEnd(time) && to > time);
+    const notes = [...new Set(overlapping.map(({ text }) => text))];
+    const heading = barLabel?.(time) ?? formatDateTime(time, zone);
+    this.#tooltip.show({ heading, entries, notes, stacked, x }, pointedValue);
   }
 
   #clearCursor() {
@@ -307,9 +370,16 @@ export class Chart {
   }
 
   /** @param {PointerEvent} event */
+  #pointerValue(event) {
+    const { low, high, bottom } = this.#scale;
+    const y = event.clientY - this.element.getBoundingClientRect().top;
+    return high - ((y - PLOT_TOP) / (bottom - PLOT_TOP)) * (high - low);
+  }
+
+  /** @param {PointerEvent} event */
   #onPointerDown(event) {
     if (event.button !== 0) return;
-    this.#dragStartX = this.#pointerX(event);
+    if (this.onZoom) this.#dragStartX = this.#pointerX(event);
     this.element.setPointerCapture(event.pointerId);
     this.#onPointerMove(event);
   }
@@ -320,14 +390,14 @@ export class Chart {
     const distances = this.#times.map((time) => Math.abs(this.#bucketCentreX(time) - x));
     const nearest = Math.min(...distances);
     const isNear = nearest < MAX_HOVER_DISTANCE || this.#data?.barLabel;
-    this.#setCursor(isNear ? distances.indexOf(nearest) : -1);
+    this.#setCursor(isNear ? distances.indexOf(nearest) : -1, this.#pointerValue(event));
     if (this.#dragStartX === null) return;
     const selection = svg("rect", {
       class: "zoom-selection",
       x: Math.min(x, this.#dragStartX),
       width: Math.abs(x - this.#dragStartX),
       y: PLOT_TOP,
-      height: PLOT_BOTTOM - PLOT_TOP,
+      height: this.#scale.bottom - PLOT_TOP,
     });
     this.#overlay.append(selection);
   }
@@ -364,6 +434,8 @@ export class Chart {
       ArrowRight: () => this.#setCursor(Math.min(this.#cursor + 1, lastIndex)),
       Home: () => this.#setCursor(0),
       End: () => this.#setCursor(lastIndex),
+      ArrowUp: this.#tooltip.isCut ? () => this.#tooltip.scroll(-1) : undefined,
+      ArrowDown: this.#tooltip.isCut ? () => this.#tooltip.scroll(1) : undefined,
       Escape: () => this.#clearCursor(),
       "+": () => this.#zoomTo(centre - length / 4, centre + length / 4),
       "-": () => this.#zoomTo(centre - length, centre + length),
@@ -382,6 +454,6 @@ export class Chart {
     this.#clearCursor();
     const start = Math.max(0, Math.floor(from / SECOND_MS) * SECOND_MS);
     const end = Math.ceil(to / SECOND_MS) * SECOND_MS;
-    this.onZoom({ from: start, to: Math.max(end, start + MIN_ZOOM_MS) });
+    this.onZoom?.({ from: start, to: Math.max(end, start + MIN_ZOOM_MS) });
   }
 }

@@ -8,7 +8,7 @@ const MAX_EXACT_LENGTH = 15;
 
 /**
  * A text such as "Temperature above 8 °C". The limit is never rounded.
- * @param {Alert} alert
+ * @param {Pick<Alert, "condition" | "field">} alert
  * @param {ThingFields | undefined} thingFields
  */
 export function describeCondition({ condition, field }, thingFields) {

@@ -48,6 +48,20 @@ export const settingsOf = (owner, field) =>
  */
 export const fieldLabel = (thingFields, field) => settingsOf(thingFields, field).name || field;
 
+/** @param {string} [unit] */
+export const isCurrencySign = (unit) => /^\p{Sc}$/u.test(unit ?? "");
+
+/**
+ * An amount with its sign where the browser's locale puts it, as in "€1.50" or "1,50 €".
+ * @param {number} amount
+ * @param {string} sign
+ * @param {Intl.NumberFormatOptions} digits
+ */
+function formatMoney(amount, sign, digits) {
+  const options = { style: "currency", currency: "EUR", currencyDisplay: "narrowSymbol" };
+  return amount.toLocaleString(undefined, { ...options, ...digits }).replace("€", () => sign);
+}
+
 /**
  * A value with the decimals and the unit of these settings.
  * @param {unknown} value
@@ -60,6 +74,7 @@ export function formatWithSettings(value, { decimals, unit }) {
   // Without this, -0.04 with one decimal would be shown as -0.0.
   const number = Number(Number(value).toFixed(decimals)) === 0 ? 0 : Number(value);
   const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+  if (unit && isCurrencySign(unit)) return formatMoney(number, unit, digits);
   return formatValue(number.toLocaleString(undefined, digits), unit);
 }
 

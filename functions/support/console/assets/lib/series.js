@@ -12,7 +12,7 @@ const NEIGHBOURS = 5;
  * Converts a JSON value to a number, or to NaN. A large integer from `parseJson` is rounded.
  * @param {unknown} value
  */
-function toNumber(value) {
+export function toNumber(value) {
   if (typeof value === "number") return value;
   return value ? Number(JSON.stringify(value)) : Number.NaN;
 }
@@ -48,10 +48,11 @@ function hasGapBefore(points, index, bucketMs) {
 }
 
 /**
+ * Splits points into the runs that a chart draws as unbroken lines.
  * @param {ChartPoint[]} points
  * @param {number} bucketMs
  */
-function splitAtGaps(points, bucketMs) {
+export function splitAtGaps(points, bucketMs) {
   /** @type {ChartPoint[][]} */
   const segments = [];
   for (const [index, point] of points.entries()) {

@@ -17,7 +17,7 @@ const TIME_STEPS = [
  * The smallest step of at least `minimum` that is 1, 2 or 5 times a power of ten.
  * @param {number} minimum
  */
-function roundStep(minimum) {
+export function roundStep(minimum) {
   const power = 10 ** Math.floor(Math.log10(minimum));
   return power * ([1, 2, 5].find((factor) => factor * power >= minimum) ?? 10);
 }
@@ -34,12 +34,13 @@ function valueFormat(step) {
  * Evenly spaced round values that cover `low` to `high`, with their labels.
  * @param {number} low
  * @param {number} high
+ * @param {number} steps About how many steps there are.
  */
-export function valueTicks(low, high) {
+export function valueTicks(low, high, steps = 4) {
   // A constant series needs a margin, or its axis would have no height.
   const varies = high - low > Math.abs(high) * 1e-12;
   const margin = varies ? 0 : Math.abs(high) / 20 || 1;
-  const step = roundStep((high - low + 2 * margin) / 4);
+  const step = roundStep((high - low + 2 * margin) / steps);
   const first = Math.floor((low - margin) / step);
   const last = Math.ceil((high + margin) / step);
   const format = valueFormat(step);

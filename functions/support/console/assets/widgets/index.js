@@ -9,9 +9,17 @@ import { loadStylesheet } from "../lib/load.js";
  * @property {(widget: Widget, host: WidgetHost) => WidgetView | Promise<WidgetView>} create
  */
 
-/** @type {Partial<Record<WidgetKind, () => Promise<WidgetModule>>>} */
+/** @type {Record<WidgetKind, () => Promise<WidgetModule>>} */
 const KINDS = {
+  alerts: () => import("./alerts.js"),
+  bar: () => import("./bar.js"),
+  control: () => import("./control.js"),
+  line: () => import("./line.js"),
+  map: () => import("./map.js"),
+  status: () => import("./status.js"),
+  table: () => import("./table.js"),
   text: () => import("./text.js"),
+  value: () => import("./value.js"),
 };
 
 /**
@@ -22,6 +30,7 @@ const KINDS = {
  */
 export async function createWidget(widget, host) {
   const loadKind = KINDS[widget.kind];
+  // A page that has been open since before an upgrade can meet a new kind.
   if (!loadKind) throw new Error(`This page cannot draw a ${widget.kind}. Reload the page.`);
   const [module] = await Promise.all([loadKind(), loadStylesheet("styles/widgets.css")]);
   const view = await module.create(widget, host);
