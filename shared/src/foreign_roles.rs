@@ -7,11 +7,19 @@ use store::{Error, ReadConsistency, Result, Store, Stored, text};
 
 use crate::{
     init_answers::InitAnswers,
-    models::{Membership, Role, membership},
+    models::{Membership, Role, membership, membership_scope},
 };
 
-/// The membership with the [`Role`] that its stored role name means. Only an unknown name costs a read.
+/// The membership with the role and the scope that take effect. Only an unknown role name costs a read.
 pub(crate) async fn with_mapped_role(
+    membership: Stored<Membership>,
+    store: &Store,
+) -> Result<Stored<Membership>> {
+    let mapped = map_role_name(membership, store).await?;
+    Ok(membership_scope::effective(mapped))
+}
+
+async fn map_role_name(
     membership: Stored<Membership>,
     store: &Store,
 ) -> Result<Stored<Membership>> {

@@ -42,7 +42,7 @@ pub(crate) fn is_key(key: &Key) -> bool {
 pub struct IdRecord(Arc<Item>);
 
 impl IdRecord {
-    pub(crate) fn new(item: Option<&Arc<Item>>) -> Self {
+    pub fn new(item: Option<&Arc<Item>>) -> Self {
         Self(item.cloned().unwrap_or_default())
     }
 
@@ -70,7 +70,7 @@ impl IdRecord {
     }
 
     /// Gives a user back the password that a script's `put_item` dropped.
-    pub(crate) fn restore_credentials(&self, mut user: Stored<User>) -> Stored<User> {
+    pub fn restore_credentials(&self, mut user: Stored<User>) -> Stored<User> {
         if lacks_credentials(&user) {
             for name in CREDENTIALS {
                 if let Some(value) = self.0.get(name) {

@@ -9,7 +9,7 @@
 //! - [`audit_log`] writes a domain's audit log, and [`audit`] reads it.
 //! - [`retention`] decides how long readings are kept, and [`rule_reviews`] tells the alert rules about changes.
 //! - [`aliases`] finds a thing by the other device ids that write to it.
-//! - [`thing_keys`] issues a new thing's key, and [`usernames`] finds users without regard to case.
+//! - [`thing_keys`] issues a new thing's key.
 //! - [`id_records`], [`foreign_roles`] and [`init_answers`] handle items that other tools have written.
 //!
 //! "Another tool" or "a script" is any program besides Thingstead that writes to the same tables. An entity is "live"
@@ -33,5 +33,4 @@ pub mod rule_reviews;
 pub mod tasks;
 pub mod thing_keys;
 pub mod things;
-pub mod usernames;
 pub mod users;

@@ -14,7 +14,7 @@ use store::{
 };
 
 use crate::{
-    access::{Access, CanRead, Edit, View},
+    access::{Access, CanRead, Edit, EditThing, View},
     aliases::{self, ThingChange},
     deletion, id_records, jobs,
     metrics::layout,
@@ -228,7 +228,7 @@ pub async fn get<N: CanRead>(access: &Access<N>, thing: &Name) -> Result<Stored<
 
 /// Applies `change` to the thing. If another request changes the thing meanwhile, `change` runs again.
 pub async fn update(
-    access: &Access<Edit>,
+    access: &Access<EditThing>,
     thing: &Name,
     change: impl Change<Thing>,
 ) -> Result<Stored<Thing>> {
@@ -244,14 +244,15 @@ pub async fn update(
     .await
 }
 
-/// Checks a change to `old`, and returns the changed thing with the writes that store it. Nothing is written yet.
+/// Checks a change to `old`, and returns the changed thing as the caller sees it, with the writes that store it.
+/// Nothing is written yet.
 pub async fn prepare_update(
-    access: &Access<Edit>,
+    access: &Access<EditThing>,
     domain: &Stored<Domain>,
     old: &Stored<Thing>,
     change: &impl Change<Thing>,
 ) -> Result<(Stored<Thing>, Vec<Write>)> {
-    let value = change(old)?;
+    let value = access.apply_change(old, change)?;
     retention::check_confirmed(
         old.value.retention,
         value.retention,
@@ -268,7 +269,7 @@ pub async fn prepare_update(
     }];
     writes.extend(aliases::index_writes(access.store(), domain, &changes).await?);
     writes.push(new.conditional_put(Some(&old)));
-    Ok((new.with_extra_shown(false), writes))
+    Ok((access.shown_thing(new.with_extra_shown(false)), writes))
 }
 
 /// Updates the alert timestamps in `new`. Returns the audit entry and the rule review to commit with the change.

@@ -1,4 +1,6 @@
 //! Creates, lists, reads, updates and deletes users. The model is [`User`].
+//!
+//! An operator creates users through the `usernames` crate, which also keeps names from differing only in case.
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use futures_util::lock::Mutex;
@@ -20,21 +22,7 @@ use crate::{
         user::check_email_address,
     },
     tasks::PurgeUser,
-    usernames,
 };
-
-/// Creates a user. Fails if another user's name is the same or differs only in case.
-pub async fn create(operator: &Operator, user: User) -> Result<Stored<User>> {
-    if user.joined.is_some() {
-        return Err(Error::invalid(
-            "joined",
-            "this is set when the user is created; leave it out",
-        ));
-    }
-    check_email_address(user.email.as_deref())?;
-    let store = &operator.caller.store;
-    usernames::create(store, new_stored(store, user)?).await
-}
 
 /// Checks a new user and builds their item. Nothing is written yet.
 pub fn new_stored(store: &Store, user: User) -> Result<Stored<User>> {

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use crate::support::*;
 
 /// The kinds of caller. `owner` is the user whom the paths name. `own` is a key of the thing that
-/// the paths name, and `other` is a key of another thing.
-const CALLERS: [&str; 16] = [
+/// the paths name, and `other` is a key of another thing. `scoped` and `scoped-key` are editors
+/// whose scope covers only the thing that the paths name.
+const CALLERS: [&str; 18] = [
     "nobody",
     "forged",
     "outsider",
@@ -23,22 +24,27 @@ const CALLERS: [&str; 16] = [
     "admin",
     "admin-key",
     "operator",
+    "scoped",
+    "scoped-key",
 ];
 
 /// Each of the following patterns has one letter for each of [`CALLERS`]: `y` for allowed, `u` for
 /// 401, `f` for 403 and `n` for 404.
-const OPEN: &str = "yyyyyyyyyyyyyyyy";
-const ANY_TOKEN: &str = "uuyyyyyyyyyyyyyy";
-const OPERATOR: &str = "uufffffffffffffy";
-const SELF: &str = "uufffffyfffffffy";
-const VIEW: &str = "uunnfffyyyyyyyyy";
-const MEMBERS: &str = "uunnfffyyfyyfyyy";
-const RESPOND: &str = "uunnffffffyyyyyy";
-const EDIT: &str = "uunnfffffffyyyyy";
-const ADMIN: &str = "uunnfffffffffyyy";
-const RESTORE: &str = "uunnfffffffffffy";
-const READ: &str = "uunnfyfyyyyyyyyy";
-const WRITE: &str = "uunnfyyffffyyyyy";
+const OPEN: &str = "yyyyyyyyyyyyyyyyyy";
+const ANY_TOKEN: &str = "uuyyyyyyyyyyyyyyyy";
+const OPERATOR: &str = "uufffffffffffffyff";
+const SELF: &str = "uufffffyfffffffyff";
+const VIEW: &str = "uunnfffyyyyyyyyyyy";
+/// What a share link may call too.
+const DASHBOARD: &str = "uunnfffyyyyyyyyyyy";
+const MEMBERS: &str = "uunnfffyyfyyfyyyyf";
+const RESPOND: &str = "uunnffffffyyyyyyyy";
+const EDIT_THING: &str = "uunnfffffffyyyyyyy";
+const EDIT: &str = "uunnfffffffyyyyyff";
+const ADMIN: &str = "uunnfffffffffyyyff";
+const RESTORE: &str = "uunnfffffffffffyff";
+const READ: &str = "uunnfyfyyyyyyyyyyy";
+const WRITE: &str = "uunnfyyffffyyyyyyy";
 
 const CERTIFICATE: &str =
     r#"{"certificate": "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}"#;
@@ -63,24 +69,24 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("DELETE", "/v1/users/{username}/tokens/{id}", "", "", 204, SELF),
     ("GET", "/v1/users/{username}/memberships", "", "", 200, SELF),
     ("POST", "/v1/domains", "", r#"{"domain": "new"}"#, 201, OPERATOR),
-    ("GET", "/v1/domains", "", "", 200, "uuyyfffyyyyyyyyy"),
+    ("GET", "/v1/domains", "", "", 200, "uuyyfffyyyyyyyyyyy"),
     ("GET", "/v1/domains/{domain}", "", "", 200, VIEW),
     ("PATCH", "/v1/domains/{domain}", "", r#"{"name": "New"}"#, 200, ADMIN),
     ("DELETE", "/v1/domains/{domain}", "", "", 202, ADMIN),
     ("POST", "/v1/domains/{domain}/keys", "", r#"{"role": "viewer"}"#, 201, ADMIN),
     ("GET", "/v1/domains/{domain}/keys", "", "", 200, ADMIN),
     ("DELETE", "/v1/domains/{domain}/keys/{id}", "", "", 204, ADMIN),
-    ("POST", "/v1/domains/{domain}/keys/{id}/takeover", "", "", 200, "uunnfffffffffyfy"),
+    ("POST", "/v1/domains/{domain}/keys/{id}/takeover", "", "", 200, "uunnfffffffffyfyff"),
     ("GET", "/v1/domains/{domain}/memberships", "", "", 200, MEMBERS),
-    ("GET", "/v1/domains/{domain}/memberships/{username}", "", "", 200, MEMBERS),
+    ("GET", "/v1/domains/{domain}/memberships/{username}", "", "", 200, "uunnfffyyfyyfyyynf"),
     ("PUT", "/v1/domains/{domain}/memberships/{username}", "", r#"{"role": "admin"}"#, 200, ADMIN),
-    ("DELETE", "/v1/domains/{domain}/memberships/{username}", "", "", 204, "uunnfffyfffffyyy"),
+    ("DELETE", "/v1/domains/{domain}/memberships/{username}", "", "", 204, "uunnfffyfffffyyyff"),
     ("POST", "/v1/domains/{domain}/things", "", r#"{"thing": "new"}"#, 201, EDIT),
     ("GET", "/v1/domains/{domain}/things", "", "", 200, VIEW),
-    ("PATCH", "/v1/domains/{domain}/things", "", r#"[{"thing": "t1", "name": "New"}]"#, 200, EDIT),
+    ("PATCH", "/v1/domains/{domain}/things", "", r#"[{"thing": "t1", "name": "New"}]"#, 200, EDIT_THING),
     ("GET", "/v1/domains/{domain}/last-seen", "", "", 200, VIEW),
     ("GET", "/v1/domains/{domain}/things/{thing}", "", "", 200, VIEW),
-    ("PATCH", "/v1/domains/{domain}/things/{thing}", "", r#"{"name": "New"}"#, 200, EDIT),
+    ("PATCH", "/v1/domains/{domain}/things/{thing}", "", r#"{"name": "New"}"#, 200, EDIT_THING),
     ("DELETE", "/v1/domains/{domain}/things/{thing}", "", "", 202, EDIT),
     ("POST", "/v1/domains/{domain}/things/{thing}/keys", "", "", 201, EDIT),
     ("GET", "/v1/domains/{domain}/things/{thing}/keys", "", "", 200, EDIT),
@@ -89,7 +95,7 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("POST", "/v1/domains/{domain}/things/{thing}/absorb", "", r#"{"thing": "t2"}"#, 202, EDIT),
     ("POST", "/v1/domains/{domain}/things/{thing}/rename", "", r#"{"thing": "new"}"#, 202, EDIT),
     // Only the operator is an admin of both domains.
-    ("POST", "/v1/domains/{domain}/things/{thing}/move", "", r#"{"domain": "rival", "thing": "new"}"#, 202, "uunnfffffffffnny"),
+    ("POST", "/v1/domains/{domain}/things/{thing}/move", "", r#"{"domain": "rival", "thing": "new"}"#, 202, "uunnfffffffffnnyff"),
     // The thing has had no transfer. `transfers` tests one that has.
     ("GET", "/v1/domains/{domain}/things/{thing}/transfer", "", "", 404, EDIT),
     ("POST", "/v1/domains/{domain}/things/{thing}/metrics", "", r#"{"v": 1}"#, 200, WRITE),
@@ -105,7 +111,7 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/domains/{domain}/metrics/latest", "", "", 200, VIEW),
     ("GET", "/v1/domains/{domain}/metrics/aggregate", "", "", 200, VIEW),
     ("GET", "/v1/domains/{domain}/things/{thing}/state", "", "", 200, READ),
-    ("PATCH", "/v1/domains/{domain}/things/{thing}/state", "", r#"{"reported": {"on": true}}"#, 200, "uunnfyfffffyyyyy"),
+    ("PATCH", "/v1/domains/{domain}/things/{thing}/state", "", r#"{"reported": {"on": true}}"#, 200, "uunnfyfffffyyyyyyy"),
     ("GET", "/v1/domains/{domain}/audit", "", "", 200, ADMIN),
     ("GET", "/v1/domains/{domain}/people", "", "", 200, ADMIN),
     ("GET", "/v1/domains/{domain}/notices/paused", "", "", 200, VIEW),
@@ -136,7 +142,7 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     // The channel is a mail channel, and this installation has no mail server.
     ("POST", "/v1/domains/{domain}/channels/{name}/test", "", "", 422, ADMIN),
     ("GET", "/v1/domains/{domain}/alerts", "", "", 200, VIEW),
-    ("PUT", "/v1/domains/{domain}/alerts/{id}", "", ALERT, 200, "uunnfffffffffffy"),
+    ("PUT", "/v1/domains/{domain}/alerts/{id}", "", ALERT, 200, "uunnfffffffffffyff"),
     ("POST", "/v1/domains/{domain}/alerts/{id}/ack", "", "", 200, RESPOND),
     ("GET", "/assets/{version}/{file}", "", "", 200, OPEN),
     ("GET", "/v1/sessions/options", "", "", 200, OPEN),
@@ -144,7 +150,7 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     // them with valid ones.
     ("POST", "/v1/sessions", "", r#"{"link": "unknown"}"#, 401, OPEN),
     ("POST", "/v1/invitations/preview", "", r#"{"link": "unknown"}"#, 404, OPEN),
-    ("POST", "/v1/invitations/accept", "", r#"{"link": "unknown"}"#, 404, "uuyffffyyfyyfyfy"),
+    ("POST", "/v1/invitations/accept", "", r#"{"link": "unknown"}"#, 404, "uuyffffyyfyyfyfyyf"),
     ("PUT", "/v1/users/{username}/password", "", r#"{"password": "long enough"}"#, 204, SELF),
     ("POST", "/v1/users/{username}/reset-link", "", "", 201, OPERATOR),
     ("POST", "/v1/users/{username}/identities", "", r#"{"id_token": "no provider"}"#, 422, SELF),
@@ -152,14 +158,14 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("POST", "/v1/domains/{domain}/invitations", "", r#"{"role": "viewer"}"#, 201, ADMIN),
     ("GET", "/v1/domains/{domain}/invitations", "", "", 200, ADMIN),
     ("DELETE", "/v1/domains/{domain}/invitations/{id}", "", "", 204, ADMIN),
-    ("GET", "/v1/alerts", "", "", 200, "uuyyfffyyyyyyyyy"),
+    ("GET", "/v1/alerts", "", "", 200, "uuyyfffyyyyyyyyyyy"),
 ];
 
 /// In the adapters a key acts in its own domain and for its own thing, whatever the request names.
-const LINE_PROTOCOL: &str = "uunyyyyffffyyyyy";
-const KEYS_THAT_WRITE: &str = "uufyyyyfffffyfyf";
-const THING_KEYS: &str = "uuffyyffffffffff";
-const THINGSPEAK: &str = "bbbbyybbbbbbbbbb";
+const LINE_PROTOCOL: &str = "uunyyyyffffyyyyyyy";
+const KEYS_THAT_WRITE: &str = "uufyyyyfffffyfyffy";
+const THING_KEYS: &str = "uuffyyffffffffffff";
+const THINGSPEAK: &str = "bbbbyybbbbbbbbbbbb";
 
 /// As [`GRID`], for the adapters. The letter `b` means 400, and `{key}` stands for the caller's
 /// token.
@@ -170,14 +176,14 @@ const ADAPTER_GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("POST", "/write", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
     ("POST", "/api/v2/write", "?bucket={domain}/autogen", "t1 v=1", 204, LINE_PROTOCOL),
     ("POST", "/api/v3/write_lp", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
-    ("GET", "/query", "?db={domain}&q=SHOW+DATABASES;SHOW+MEASUREMENTS", "", 200, "uunyyyfyyyyyyyyy"),
-    ("POST", "/query", "?db={domain}", "q=SELECT+v+FROM+metrics", 200, "uunyyyfyyyyyyyyy"),
+    ("GET", "/query", "?db={domain}&q=SHOW+DATABASES;SHOW+MEASUREMENTS", "", 200, "uunyyyfyyyyyyyyyyy"),
+    ("POST", "/query", "?db={domain}", "q=SELECT+v+FROM+metrics", 200, "uunyyyfyyyyyyyyyyy"),
     ("GET", "/influx/ping", "", "", 204, OPEN),
     ("POST", "/influx/write", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
     ("POST", "/influx/api/v2/write", "?bucket={domain}/autogen", "t1 v=1", 204, LINE_PROTOCOL),
     ("POST", "/influx/api/v3/write_lp", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
-    ("GET", "/influx/query", "?db={domain}&q=SHOW+DATABASES;SHOW+MEASUREMENTS", "", 200, "uunyyyfyyyyyyyyy"),
-    ("POST", "/influx/query", "?db={domain}", "q=SELECT+v+FROM+metrics", 200, "uunyyyfyyyyyyyyy"),
+    ("GET", "/influx/query", "?db={domain}&q=SHOW+DATABASES;SHOW+MEASUREMENTS", "", 200, "uunyyyfyyyyyyyyyyy"),
+    ("POST", "/influx/query", "?db={domain}", "q=SELECT+v+FROM+metrics", 200, "uunyyyfyyyyyyyyyyy"),
     ("POST", "/integrations/ttn", "", "{}", 200, KEYS_THAT_WRITE),
     ("POST", "/integrations/ttn/{event}", "", "{}", 200, KEYS_THAT_WRITE),
     ("POST", "/integrations/chirpstack", "?event=join", "{}", 200, KEYS_THAT_WRITE),
@@ -215,6 +221,7 @@ impl Fixture {
         app.post(METRICS, json!({"timestamp": "2025-11-01", "v": 0}))
             .await
             .is(200);
+        let scoped_editor = json!({"role": "editor", "scope": {"things": ["t1"]}});
         let mut callers = Vec::new();
         for caller in CALLERS {
             callers.push(match caller {
@@ -232,6 +239,11 @@ impl Fixture {
                     app.member("acme", &format!("an-{caller}"), caller).await
                 }
                 "operator" => app.operator.clone(),
+                "scoped" => app.member_with("acme", caller, scoped_editor.clone()).await,
+                "scoped-key" => {
+                    app.key("/v1/domains/acme/keys", scoped_editor.clone())
+                        .await
+                }
                 key => {
                     app.key(
                         "/v1/domains/acme/keys",
@@ -343,7 +355,8 @@ pub async fn run_grid() -> Vec<App> {
                 reply.text()
             );
             assert_eq!(reply.headers.contains_key("x-capacity"), expected < 300);
-            if letter == 'n' {
+            // A scoped caller knows the domain, and gets 404 for what is hidden within it.
+            if letter == 'n' && !CALLERS[index].starts_with("scoped") {
                 assert_eq!(
                     reply.json,
                     send("nowhere").await.json,

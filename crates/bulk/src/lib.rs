@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use series::{InputError, InputErrorCode, InputLocation};
 use shared::{
-    access::{Access, Edit},
+    access::{Access, EditThing},
     aliases::{self, ThingChange},
     models::Thing,
     things,
@@ -31,7 +31,7 @@ pub struct CheckedChange<C> {
 /// Works out each change to the named thing, and writes nothing. Reports the invalid input of all
 /// changes at once, each with its index.
 pub async fn check<C: Change<Thing>>(
-    access: &Access<Edit>,
+    access: &Access<EditThing>,
     changes: Vec<(Name, C)>,
 ) -> Result<Vec<CheckedChange<C>>> {
     let store = access.store();
@@ -51,7 +51,8 @@ pub async fn check<C: Change<Thing>>(
             continue;
         }
         let found = items.remove(&key_of(&name)).and_then(Stored::decode);
-        let Some(old) = found.filter(Stored::<Thing>::is_live) else {
+        let is_visible = |thing: &Stored<Thing>| thing.is_live() && access.can_see(&thing.value);
+        let Some(old) = found.filter(is_visible) else {
             let error = InputError::for_field("thing", format!("there is no thing `{name}`"));
             errors.push(at_index(error.with_code(InputErrorCode::UnknownThing)));
             continue;
@@ -95,7 +96,7 @@ fn check_reply_size<C>(changes: &[CheckedChange<C>]) -> Result<()> {
 /// Makes the changes in order, and returns the things. If it fails after the first change, the error
 /// says how far it got.
 pub async fn apply<C: Change<Thing>>(
-    access: &Access<Edit>,
+    access: &Access<EditThing>,
     changes: Vec<CheckedChange<C>>,
 ) -> Result<Vec<Stored<Thing>>> {
     let mut updated = Vec::new();
@@ -103,7 +104,7 @@ pub async fn apply<C: Change<Thing>>(
     for CheckedChange { change, old, new } in changes {
         // Skipping these lets a repeated request spend its time on the changes that are left.
         if old.etag() == new.etag() {
-            updated.push(old);
+            updated.push(access.shown_thing(old));
             continue;
         }
         let name = &old.value.thing;

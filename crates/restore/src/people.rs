@@ -12,7 +12,7 @@ use shared::{
     access::{Access, Operator, View},
     id_records, memberships,
     models::{Membership, Role, User},
-    usernames, users,
+    users,
 };
 use store::{
     Attempt, Error, Page, PageItem, PageRequest, ReadConsistency, Result, Store, Stored, Username,

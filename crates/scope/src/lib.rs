@@ -1,6 +1,9 @@
 //! A scope limits a member, a key or a share link to some of a domain's things, and to a span of
 //! time. This crate says what a scope covers. `shared::access::Access` enforces it.
 
+mod check;
+mod compare;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
@@ -8,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use series::Range;
 use store::Name;
 use utoipa::ToSchema;
+
+pub use self::check::NewScope;
 
 /// The things and the times that a caller may see. To that caller, other things do not exist.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -2,6 +2,7 @@
 //! keys. It also reports the keys and channels that a departing admin leaves behind.
 
 mod attempts;
+mod grant;
 pub mod handover;
 pub mod identities;
 pub mod invitations;
@@ -11,4 +12,5 @@ pub mod passwords;
 mod session;
 pub mod tokens;
 
+pub use grant::Grant;
 pub use session::Session;

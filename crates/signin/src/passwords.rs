@@ -12,7 +12,6 @@ use shared::{
         Token, User,
         credentials::{EPOCH, LAST_RESET, PASSWORD},
     },
-    usernames::{self, UsernameMatches},
     users::load_account,
 };
 use store::{
@@ -20,6 +19,7 @@ use store::{
     random_id, retry_on_conflict, text,
 };
 use tokio::sync::Semaphore;
+use usernames::UsernameMatches;
 
 use crate::{Session, attempts::LoginAttempts, identities, session::refuse_expiring_token};
 

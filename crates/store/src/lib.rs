@@ -34,6 +34,7 @@ mod rate_counter;
 mod read;
 pub mod records;
 mod retry;
+pub mod row_merge;
 pub mod schema;
 mod sdk_error;
 mod throttle;

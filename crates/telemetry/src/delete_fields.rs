@@ -9,10 +9,10 @@ use std::collections::BTreeSet;
 use aws_sdk_dynamodb::types::AttributeValue;
 use futures_util::{StreamExt, stream};
 use series::{is_field_name, quote};
-use shared::metrics::{Row, ThingReadings, merge::CLAIM, to_fields};
+use shared::metrics::{Row, ThingReadings, to_fields};
 use store::{
     Condition, Error, Item, Key, Query, Result, UpdateAction, Write, number, random_bytes,
-    schema::Table,
+    row_merge::CLAIM, schema::Table,
 };
 
 /// One update must be able to remove them all, within DynamoDB's limits on an expression.

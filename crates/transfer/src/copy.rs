@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 use series::Day;
 use shared::{
     access::Edit,
-    metrics::{PartitionKey, ThingAccess, merge},
+    metrics::{PartitionKey, ThingAccess},
 };
 use store::{
     Error, Item, Key, Query, Result, Store, TimeBudget, UpdateAction, Write, get_text, number,
+    row_merge,
     schema::{EXPIRES, TIME_INDEX_SHARD, Table},
     text,
     time_key::KeyTime,
@@ -166,6 +167,6 @@ fn update(target: &ThingAccess<Edit>, row: &Row, sort: &str, values: &[UpdateAct
         let shard = target.time_index_shard();
         updates.extend(shard.map(|shard| UpdateAction::set(TIME_INDEX_SHARD, text(shard))));
     }
-    updates.push(UpdateAction::Remove(merge::CLAIM));
+    updates.push(UpdateAction::Remove(row_merge::CLAIM));
     Write::update(readings.key().row_key(sort), updates)
 }

@@ -1,35 +1,60 @@
 //! Issue, list, revoke and take over a domain's keys.
 
 use axum::{Json, http::StatusCode, response::Response};
+use serde::Deserialize;
+use series::Period;
 use shared::{
     access::{Access, Admin},
-    models::{KeyRole, TokenInfo},
+    models::{KeyRole, NewScope, TokenInfo},
 };
 use signin::tokens::{self, IssuedToken, NewToken, TokenManager};
 use store::Error;
+use utoipa::ToSchema;
 use web::{Auth, DomainPath, JsonBody, List, PageParams, Pagination, Path, Result, TokenPath};
 
 const ROLES: &str = "`ingest`, `viewer`, `responder`, `editor` or `admin`";
 
-web::schema_with!(NewDomainKey = NewToken + "role": &format!("Required: {ROLES}."),
-    "thing_tag": "For line protocol: the tag that names the thing. It is tried before the default tags.");
+/// The settings of a new domain key.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewDomainKey {
+    #[schema(required, value_type = KeyRole)]
+    role: Option<KeyRole>,
+    /// Limits the key to some things and times. An `admin` key cannot have a scope.
+    scope: Option<NewScope>,
+    /// A note on what the key is for.
+    name: Option<String>,
+    /// How long the key works. By default it never expires.
+    #[schema(value_type = Option<String>, example = "90d")]
+    expires_in: Option<Period>,
+    /// For line protocol: the tag that names the thing. It is tried before the default tags.
+    thing_tag: Option<String>,
+}
 
 /// Issue a key that works only in this domain. For admins.
 ///
-/// An `ingest` key can write the readings of any thing, and can read nothing. When the creator of
-/// a key stops being an admin, the key becomes restricted: it can only write readings.
+/// An `ingest` key can write the readings of any thing in its scope, and can read nothing. When the
+/// creator of a key stops being an admin, the key becomes restricted: it can only write
+/// readings.
 #[utoipa::path(post, path = "/v1/domains/{domain}/keys", params(DomainPath), request_body = NewDomainKey,
     responses((status = 201, description = "The new key. It is shown only in this reply", body = IssuedToken)))]
 pub async fn create_domain_key(
     Auth(access): Auth<Access<Admin>>,
-    mut body: JsonBody,
+    body: JsonBody,
 ) -> Result<(StatusCode, Json<IssuedToken>)> {
-    let role = body.take("role")?;
-    let thing_tag = body.take("thing_tag")?;
-    let new_key = body.parse()?;
+    let NewDomainKey {
+        role,
+        scope,
+        name,
+        expires_in,
+        thing_tag,
+    } = body.parse()?;
     let role = role.ok_or_else(|| Error::invalid("role", format!("this is required: {ROLES}")))?;
-    let manager = TokenManager::for_domain(&access, role).await?;
-    let key = manager.with_thing_tag(thing_tag)?.issue(new_key).await?;
+    let manager = TokenManager::for_domain(&access, role)
+        .await?
+        .with_thing_tag(thing_tag)?
+        .with_scope(scope, &access.domain().timezone)?;
+    let key = manager.issue(NewToken { name, expires_in }).await?;
     Ok((StatusCode::CREATED, Json(key)))
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use shared::{
     access::{Access, Admin, UserAccess, View},
     memberships,
-    models::{Membership, Role},
+    models::{Membership, NewScope, Role},
 };
 use signin::handover::{AdminHandover, HandoverReport};
 use utoipa::ToSchema;
@@ -18,12 +18,15 @@ use web::{
     WithEtag,
 };
 
-/// The role to give to a member.
+/// The role and the scope to give to a member.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Seat)]
 struct NewRole {
     role: Role,
+    /// Limits the member to some things and times. If this is left out, the member keeps their
+    /// scope. Null removes it. An admin cannot have a scope.
+    scope: Option<NewScope>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -36,6 +39,8 @@ struct ChangedMembership {
 }
 
 /// List a domain's members, ordered by username. For members, and for keys with the `admin` role.
+///
+/// A member with a scope sees only their own membership.
 #[utoipa::path(get, path = "/v1/domains/{domain}/memberships", params(DomainPath, PageParams),
     responses((status = 200, description = "A page of memberships", body = List<Membership>)))]
 pub async fn list_members(
@@ -46,7 +51,7 @@ pub async fn list_members(
     Ok(pagination.reply(page.with_extra_shown(access.can_see_extra())))
 }
 
-/// Set a member's role. For admins.
+/// Set a member's role and scope. For admins.
 ///
 /// Only an operator can add a user who is not yet a member; admins send an invitation instead. The
 /// request is refused if the domain would lose its last admin.
@@ -64,10 +69,16 @@ pub async fn put_member(
     body.remove_path_property("domain", access.domain_name())?;
     body.remove_path_property("username", &path.username)?;
     body.object()?.remove("left_behind");
-    let NewRole { role } = body.parse()?;
+    let is_scope_given = body.object()?.contains_key("scope");
+    let NewRole { role, scope } = body.parse()?;
+    let zone = &access.domain().timezone;
+    let scope = scope.map(|scope| scope.resolve(zone)).transpose()?;
+    let scope = is_scope_given.then_some(scope);
 
-    let assignment =
-        memberships::put(&access, &path.username, role, |old| if_match.check(old)).await?;
+    let assignment = memberships::put(&access, &path.username, role, scope, |old| {
+        if_match.check(old)
+    })
+    .await?;
     let report = HandoverReport::of(assignment.former_admin).await?;
 
     let status = if assignment.is_new {

@@ -5,7 +5,7 @@ use profiles::CombinationCheck;
 use serde::Deserialize;
 use series::{InputError, quote};
 use shared::{
-    access::{Access, Edit},
+    access::{Access, EditThing},
     models::Thing,
 };
 use store::{Error, Name, Stored};
@@ -28,7 +28,7 @@ pub struct BulkEditParams {
 #[utoipa::path(patch, path = "/v1/domains/{domain}/things", params(DomainPath, BulkEditParams), request_body = Vec<Object>,
     responses((status = 200, description = "The things, in the order of the patches", body = List<Thing>)))]
 pub async fn update_things(
-    Auth(access): Auth<Access<Edit>>,
+    Auth(access): Auth<Access<EditThing>>,
     Query(params): Query<BulkEditParams>,
     if_match: IfMatch,
     body: JsonBody,

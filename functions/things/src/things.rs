@@ -4,7 +4,7 @@ use axum::{http::StatusCode, response::Response};
 use profiles::CombinationCheck;
 use serde::Deserialize;
 use shared::{
-    access::{Access, Edit, View},
+    access::{Access, Edit, EditThing, View},
     models::{Label, Thing},
     things,
 };
@@ -67,11 +67,12 @@ pub async fn get_thing(
 
 /// Change a thing with a JSON merge patch. For editors.
 ///
-/// An admin can remove an entry of `extra` by setting the entry to null.
+/// An admin can remove an entry of `extra` by setting the entry to null. An editor with a scope
+/// cannot change `labels`, `aliases` or `retention`, nor corrections outside the scope's times.
 #[utoipa::path(patch, path = "/v1/domains/{domain}/things/{thing}", params(ThingPath), request_body = Object,
     responses((status = 200, description = "The changed thing", body = Thing)))]
 pub async fn update_thing(
-    Auth(access): Auth<Access<Edit>>,
+    Auth(access): Auth<Access<EditThing>>,
     Path(path): Path<ThingPath>,
     if_match: IfMatch,
     body: JsonBody,

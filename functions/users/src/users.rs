@@ -17,7 +17,7 @@ use web::{
 #[utoipa::path(post, path = "/v1/users", request_body = User,
     responses((status = 201, description = "The new user", body = User)))]
 pub async fn create_user(Auth(operator): Auth<Operator>, body: JsonBody) -> Result<WithEtag<User>> {
-    let user = users::create(&operator, body.parse()?).await?;
+    let user = usernames::create_user(&operator, body.parse()?).await?;
     Ok(WithEtag::created(user))
 }
 

@@ -12,7 +12,7 @@ use crate::{
     audit_log::AuditLog,
     id_records,
     models::{
-        Domain, KeyRole, Membership, Secret, Thing, Token, TokenHolder, TokenInfo, User,
+        Domain, KeyRole, Membership, Scope, Secret, Thing, Token, TokenHolder, TokenInfo, User,
         credentials, membership, token::check_not_revoked,
     },
 };
@@ -57,6 +57,9 @@ pub struct Identity {
     domain: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
     role: Option<KeyRole>,
+    /// The scope of a domain key. A user's scopes are in their memberships.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<Scope>,
     #[serde(skip_serializing_if = "Option::is_none")]
     thing: Option<Name>,
     token: TokenInfo,
@@ -187,6 +190,7 @@ impl Caller {
             operator: self.is_operator(),
             domain,
             role: token.role,
+            scope: token.scope.clone(),
             thing,
             token,
         }

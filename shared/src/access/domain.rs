@@ -206,6 +206,12 @@ impl<N: Permission> Access<N> {
         if !N::ALLOWS_SCOPE {
             self.require_unscoped("do this")?;
         }
+        if N::NEEDS_CURRENT_SCOPE && !self.sees_present() {
+            return Err(Error::Forbidden {
+                code: "scoped",
+                detail: "your access is limited to a time that has ended or has not begun, so you can change nothing now".into(),
+            });
+        }
         if N::WRITES_READINGS && self.domain.value.suspended {
             let detail = "the domain is suspended and takes no readings; ask an operator".into();
             return Err(Error::Forbidden {
@@ -349,7 +355,9 @@ impl<N> Access<N> {
             && let Some(current) = entity::find::<Membership>(self.store(), &key).await?
         {
             let current = foreign_roles::with_mapped_role(current, self.store()).await?;
-            if current.value.role >= role {
+            // The new role may be for fewer things than the scope that this request goes on using.
+            let keeps_scope = current.value.scope.is_none() || current.value.scope == self.scope;
+            if current.value.role >= role && keeps_scope {
                 return Ok(());
             }
         }

@@ -18,6 +18,7 @@ mod lookup;
 mod permissions;
 mod request;
 mod scoped;
+mod scoped_change;
 mod system;
 mod tenant;
 mod token_use;
@@ -28,8 +29,8 @@ pub use self::{
     issuer::find_key,
     lookup::AuthLookup,
     permissions::{
-        Admin, CanRead, ChangeState, Edit, Permission, ReadReadings, Respond, View, ViewDashboard,
-        WriteReadings,
+        Admin, CanRead, ChangeState, Edit, EditThing, Permission, ReadReadings, Respond, View,
+        ViewDashboard, WriteReadings,
     },
     request::RequestContext,
     system::{AnonymousAccess, System},

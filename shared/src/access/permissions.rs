@@ -10,6 +10,8 @@ pub trait Permission: Send + Sync + 'static {
     const ALLOWS_THING_KEY: bool = false;
     /// Whether a caller with a scope has this permission, for the things in that scope.
     const ALLOWS_SCOPE: bool = false;
+    /// Whether a change would affect the present, so that it is refused before a scope's `from` and after its `to`.
+    const NEEDS_CURRENT_SCOPE: bool = false;
     /// Whether the operation writes readings. If so, an `ingest` key is allowed and a suspended domain refuses.
     const WRITES_READINGS: bool = false;
 }
@@ -20,7 +22,9 @@ pub enum View {}
 pub enum ViewDashboard {}
 /// Acknowledge alerts.
 pub enum Respond {}
-/// Change things, and whatever else the `editor` role may change.
+/// Change a thing's properties. A caller with a scope cannot change all of them.
+pub enum EditThing {}
+/// Create and delete things, and change whatever else the `editor` role may.
 pub enum Edit {}
 /// Manage the domain, its members and its keys.
 pub enum Admin {}
@@ -44,6 +48,12 @@ impl Permission for ViewDashboard {
 impl Permission for Respond {
     const ROLE: Role = Role::Responder;
     const ALLOWS_SCOPE: bool = true;
+}
+
+impl Permission for EditThing {
+    const ROLE: Role = Role::Editor;
+    const ALLOWS_SCOPE: bool = true;
+    const NEEDS_CURRENT_SCOPE: bool = true;
 }
 
 impl Permission for Edit {
@@ -70,6 +80,7 @@ impl Permission for WriteReadings {
 impl Permission for ChangeState {
     const ROLE: Role = Role::Editor;
     const ALLOWS_SCOPE: bool = true;
+    const NEEDS_CURRENT_SCOPE: bool = true;
     const ALLOWS_THING_KEY: bool = true;
 }
 
@@ -78,6 +89,7 @@ pub trait CanRead: Permission {}
 
 impl CanRead for View {}
 impl CanRead for Respond {}
+impl CanRead for EditThing {}
 impl CanRead for Edit {}
 impl CanRead for Admin {}
 impl CanRead for ReadReadings {}

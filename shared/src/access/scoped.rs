@@ -2,7 +2,7 @@
 
 use scope::Scope;
 use series::Range;
-use store::{Entity, Error, Result};
+use store::{Entity, Error, Result, Stored};
 
 use super::Access;
 use crate::models::Thing;
@@ -30,5 +30,19 @@ impl<N> Access<N> {
     /// The times whose readings the caller may see.
     pub fn visible_times(&self) -> Range {
         self.scope().map_or(Range::ALL, Scope::time_range)
+    }
+
+    /// Whether the present, and so a thing's state, is within the caller's times.
+    pub fn sees_present(&self) -> bool {
+        self.visible_times().contains(self.now())
+    }
+
+    /// The thing for a reply: without the corrections that are outside the caller's times.
+    pub fn shown_thing(&self, mut thing: Stored<Thing>) -> Stored<Thing> {
+        let times = self.visible_times();
+        let is_shown = |at| times == Range::ALL || times.contains(at);
+        let corrections = &mut thing.value.corrections;
+        corrections.retain(|entry| entry.from.or(entry.at).is_none_or(is_shown));
+        thing
     }
 }

@@ -24,7 +24,9 @@ use self::{
 use crate::{
     access::{Access, Admin, Principal, UserAccess, View},
     foreign_roles,
-    models::{Domain, Membership, Role, User, issuer::mark_demoted, membership},
+    models::{
+        Domain, Membership, Role, Scope, User, issuer::mark_demoted, membership, membership_scope,
+    },
 };
 
 pub use self::{former_admin::FormerAdmin, index::list_by_username};
@@ -32,19 +34,33 @@ pub(crate) use self::{index::page_for_user, removal::remove_from_administered_do
 
 pub async fn get(access: &Access<View>, username: &Username) -> Result<Stored<Membership>> {
     require_user_or_admin(access).await?;
+    if access.scope().is_some() && !access.caller.is_user(username) {
+        return Err(Error::NotFound(Membership::KIND));
+    }
     MemberLookup::read(access.store(), &access.domain, username)
         .await?
         .member
         .ok_or(Error::NotFound(Membership::KIND))
 }
 
-/// Lists the domain's members by username.
+/// Lists the domain's members by username. A member with a scope is the only one in their list.
 pub async fn list(
     access: &Access<View>,
     request: &PageRequest,
 ) -> Result<Page<Stored<Membership>>> {
     require_user_or_admin(access).await?;
     let store = access.store();
+    if let Some(own) = access.scope().and(access.caller.token.username()) {
+        let only = PageItem {
+            position: own.to_string(),
+            item: get(access, own).await?,
+        };
+        return Ok(Page {
+            items: vec![only],
+            next: None,
+            unreadable: 0,
+        });
+    }
     let query = Query::new(Table::Memberships, access.domain_name());
     let mut paginator = Paginator::new(store, ListSource::Query(query), request);
     while let Some(found) = paginator.read_entities::<Membership>().await? {
@@ -101,10 +117,13 @@ pub struct RoleAssignment {
 }
 
 /// Sets a member's role, unless `precondition` fails. An operator can also add a member in this way.
+///
+/// A `scope` of `None` keeps the member's scope, and `Some(None)` removes it.
 pub async fn put(
     access: &Access<Admin>,
     username: &Username,
     role: Role,
+    scope: Option<Option<Scope>>,
     precondition: impl Fn(Option<&Stored<Membership>>) -> Result<()>,
 ) -> Result<RoleAssignment> {
     retry_on_conflict(|| async {
@@ -115,7 +134,12 @@ pub async fn put(
             access.caller.require_operator(action)?;
         }
         precondition(found.member.as_ref())?;
-        let new = membership_with_role(&found, &access.domain, role)?;
+        let mut new = membership_with_role(&found, &access.domain, role)?;
+        if let Some(scope) = &scope {
+            new = membership_scope::with_scope(new, scope.clone())?;
+        }
+        let new = membership_scope::effective(new);
+        role.check_scope(new.value.scope.as_ref())?;
         try_assign(access, username, &found, new).await
     })
     .await

@@ -3,15 +3,14 @@
 //! A row's partition key names its thing, and its sort key is its time. Get a [`ThingAccess`] from [`thing_access()`],
 //! and then read with [`ThingReadings::rows`]. Other tools may write rows with keys in other formats: see [`layout`].
 //!
-//! Bookkeeping attributes of a row: `$skew` in [`skew`], `$merging` in [`merge`], and the TTL `$expires` and the time
-//! index's `$slot` in [`store::schema`].
+//! Bookkeeping attributes of a row: `$skew` in [`skew`], `$merging` in [`store::row_merge`], and the TTL `$expires`
+//! and the time index's `$slot` in [`store::schema`].
 
 mod field_model;
 mod fields;
 mod find;
 mod key;
 pub mod layout;
-pub mod merge;
 mod read;
 pub mod skew;
 mod thing_access;

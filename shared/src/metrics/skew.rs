@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use store::number;
 
 /// The row's attribute, in microseconds. It is positive for a fast clock.
-pub const ATTRIBUTE: &str = "$skew";
+pub const ATTRIBUTE: &str = store::row_merge::SKEW;
 /// An older reading is taken to be historical data, and raises no alert.
 pub const MAX_AGE: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A wrong time zone explains up to this much. A reading that is further ahead is taken to be a forecast.

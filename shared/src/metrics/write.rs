@@ -6,13 +6,13 @@ use series::Reading;
 use store::{
     Error, Item, Key, Result, Store,
     attribute::from_value,
-    number,
+    number, row_merge,
     schema::{EXPIRES, TIME_INDEX_SHARD, Table},
     text,
     time_key::sort_key,
 };
 
-use super::{Row, ThingAccess, merge, skew};
+use super::{Row, ThingAccess, skew};
 use crate::access::{Edit, WriteReadings};
 
 /// The most that a row's fields may take. The rest of DynamoDB's 400 KB is for its keys and bookkeeping attributes.
@@ -38,7 +38,7 @@ impl ThingAccess<WriteReadings> {
     ) -> Result<()> {
         let key = self.readings.key.row_key(&sort_key(reading.at));
         let attributes = self.attributes(reading);
-        let merged = merge::merge(store, key, attributes, skew.map(skew::encode)).await;
+        let merged = row_merge::merge(store, key, attributes, skew.map(skew::encode)).await;
         if let Err(Error::Invalid(_)) = merged {
             let detail = format!(
                 "merged with the fields that `{}` already has at {}, the row would outgrow DynamoDB's 400 KB; \
@@ -76,7 +76,7 @@ impl ThingAccess<WriteReadings> {
         (mode == RowMode::Merge || row.len() == attributes.len() + keys_and_skew)
             && attributes
                 .iter()
-                .all(|(name, value)| merge::has_value(row, name, value))
+                .all(|(name, value)| row_merge::has_value(row, name, value))
     }
 
     /// The attributes to write: the reading's fields, its TTL and its shard of the time index.

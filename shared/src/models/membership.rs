@@ -2,13 +2,13 @@
 //!
 //! Bookkeeping attributes of the item, besides those listed in [`crate::models`]:
 //! - `$domain_id` and `$user_id`, defined below.
-//! - `$demotion`, defined in `models/issuer.rs`.
+//! - `$demotion`, defined in `models/issuer.rs`, and `$scoped`, defined in `models/membership_scope.rs`.
 
 use scope::Scope;
 use serde::{Deserialize, Serialize, de::value::StrDeserializer};
 use series::Value;
 use store::{
-    Entity, Extra, Item, Key, Name, Result, Stored, Username,
+    Entity, Error, Extra, Item, Key, Name, Result, Stored, Username,
     entity::{ID, VERSION},
     get_text,
     schema::Table,
@@ -41,6 +41,15 @@ impl Role {
     pub fn from_name(name: &str) -> Option<Self> {
         let name = name.trim().to_lowercase();
         Self::deserialize(StrDeserializer::<serde::de::value::Error>::new(&name)).ok()
+    }
+
+    /// Refuses a scope for an admin, who could lift it.
+    pub fn check_scope(self, scope: Option<&Scope>) -> Result<()> {
+        if self < Self::Admin || scope.is_none() {
+            return Ok(());
+        }
+        let detail = "an admin sees the whole domain and cannot have a scope; choose another role, or set `scope` to null";
+        Err(Error::invalid("scope", detail))
     }
 }
 

@@ -14,13 +14,14 @@ mod domain;
 pub(crate) mod issuer;
 pub mod marks;
 pub mod membership;
+pub mod membership_scope;
 mod retention;
 mod secret;
 mod thing;
 pub mod token;
 pub mod user;
 
-pub use scope::Scope;
+pub use scope::{NewScope, Scope};
 
 pub use self::{
     domain::Domain,

@@ -29,7 +29,7 @@ pub enum KeyRole {
 }
 
 impl KeyRole {
-    pub(crate) fn as_role(self) -> Option<Role> {
+    pub fn as_role(self) -> Option<Role> {
         match self {
             Self::Ingest => None,
             Self::Viewer => Some(Role::Viewer),
@@ -259,6 +259,7 @@ impl Token {
             expires: self.expires,
             last_used: matches!(self.holder, TokenHolder::User { .. }).then_some(self.last_used),
             thing_tag: self.thing_tag.clone(),
+            scope: self.scope.clone(),
             created_by: self.issuer.as_ref().map(|issuer| issuer.username.clone()),
             restricted: false,
         }
@@ -284,6 +285,9 @@ pub struct TokenInfo {
     /// For a domain key: the tag that names the thing in line protocol.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thing_tag: Option<String>,
+    /// For a domain key: the things and times that it is limited to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
     /// The admin who created the key, directly or through another key, or who took it over. Absent if none is recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_by: Option<Username>,

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use store::{Name, Username};
 
-use super::{Admin, settings};
+use super::{Admin, scope_flags::ScopeFlags, settings};
 use crate::{output::plain, say};
 
 #[derive(clap::Subcommand)]
@@ -21,6 +21,8 @@ pub enum Command {
         /// For a domain's key: the tag that names the thing in line protocol
         #[arg(long, requires = "role", value_name = "TAG")]
         thing_tag: Option<String>,
+        #[command(flatten)]
+        scope: ScopeFlags,
         /// A name that says what the token is for
         #[arg(long)]
         name: Option<String>,
@@ -100,12 +102,16 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             if holder.domain.is_some() {
                 columns.extend(["created_by", "restricted"]);
             }
+            if extra_column == Some("role") {
+                columns.push("scope");
+            }
             admin.list(&path, &columns)
         }
         Command::Create {
             holder,
             role,
             thing_tag,
+            scope,
             name,
             expires_in,
             adopt,
@@ -115,7 +121,13 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
                 extra_column != Some("role") || role.is_some(),
                 "a domain's key needs --role; for a thing's, give --thing"
             );
+            let scope = scope.to_json();
+            ensure!(
+                scope.is_null() || role.is_some(),
+                "only a domain's key has a scope; give --domain and --role"
+            );
             let body = settings([
+                ("scope", scope),
                 ("role", json!(role)),
                 ("thing_tag", json!(thing_tag)),
                 ("name", json!(name)),

@@ -5,7 +5,7 @@ use runtime::escape_for_terminal;
 use serde_json::{Value, json};
 use store::{Name, Username};
 
-use super::Admin;
+use super::{Admin, scope_flags::ScopeFlags, settings};
 use crate::{output::plain, say};
 
 const ROLES: [&str; 4] = ["viewer", "responder", "editor", "admin"];
@@ -18,7 +18,7 @@ pub enum Command {
         #[arg(long, short)]
         domain: Name,
     },
-    /// Add a member, or change their role
+    /// Add a member, or change their role or scope. Without --scope flags, a member keeps their scope
     #[command(visible_alias = "add")]
     Set {
         #[command(flatten)]
@@ -26,6 +26,11 @@ pub enum Command {
         /// The role. Each role includes the rights of the roles listed before it
         #[arg(long, value_parser = ROLES)]
         role: String,
+        #[command(flatten)]
+        scope: ScopeFlags,
+        /// Remove the member's scope, so that they see the whole domain
+        #[arg(long, conflicts_with = "scope")]
+        no_scope: bool,
     },
     /// Print an invitation link. It works once, within a week
     Invite {
@@ -35,6 +40,8 @@ pub enum Command {
         /// The role. Each role includes the rights of the roles listed before it
         #[arg(long, value_parser = ROLES)]
         role: String,
+        #[command(flatten)]
+        scope: ScopeFlags,
     },
     /// Remove a user from a domain
     Remove(Member),
@@ -59,25 +66,37 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
     match command {
         Command::List { domain } => admin.list(
             &format!("/v1/domains/{domain}/memberships"),
-            &["username", "role"],
+            &["username", "role", "scope"],
         ),
-        Command::Set { member, role } => {
-            let reply = admin
-                .client
-                .call("PUT", &member.path(), &json!({"role": role}))?;
+        Command::Set {
+            member,
+            role,
+            scope,
+            no_scope,
+        } => {
+            let mut body = settings([("role", json!(role)), ("scope", scope.to_json())]);
+            if no_scope {
+                body["scope"] = Value::Null;
+            }
+            let reply = admin.client.call("PUT", &member.path(), &body)?;
             if admin.json {
                 crate::output::json(format!("{reply:#}"));
                 return Ok(());
             }
-            for name in ["domain", "role", "username"] {
+            let names = ["domain", "role", "scope", "username"];
+            for name in names.into_iter().filter(|name| !reply[*name].is_null()) {
                 say!("{name:<20}{}", escape_for_terminal(&plain(&reply[name])));
             }
             report_left_behind(admin, &reply);
             Ok(())
         }
-        Command::Invite { domain, role } => admin.print_link(
+        Command::Invite {
+            domain,
+            role,
+            scope,
+        } => admin.print_link(
             &format!("/v1/domains/{domain}/invitations"),
-            &json!({"role": role}),
+            &settings([("role", json!(role)), ("scope", scope.to_json())]),
         ),
         Command::Remove(member) => {
             let reply = admin.client.call("DELETE", &member.path(), &Value::Null)?;

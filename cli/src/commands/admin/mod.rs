@@ -11,6 +11,7 @@ pub mod member;
 pub mod onboard;
 pub mod profile;
 mod retention;
+mod scope_flags;
 pub mod thing;
 mod thing_file;
 mod thing_list;

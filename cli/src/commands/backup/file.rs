@@ -12,7 +12,7 @@ use flate2::read::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 use sha2::{Digest, Sha256};
-use shared::models::Role;
+use shared::models::{Role, Scope};
 use store::{Name, Username};
 
 use crate::{client::GZIP_MAGIC, output::count};
@@ -75,6 +75,8 @@ impl std::fmt::Display for Counts {
 pub struct Member {
     pub username: Username,
     pub role: Role,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
     /// An id that identifies the same person across installations. See [`restore::people`].
     pub person: Option<String>,
     /// The display name, email address, preferences and date of joining, if the backup's token

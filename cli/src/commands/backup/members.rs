@@ -7,10 +7,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use restore::people::{MemberIdentity, SavedUser};
+use runtime::escape_for_terminal;
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 use sha2::{Digest, Sha256};
-use shared::models::Role;
+use shared::models::{Role, Scope};
+use signin::Grant;
 use store::{Name, Username};
 
 use super::{
@@ -35,11 +37,13 @@ pub fn save(client: &Client, domain: &Name, writer: &mut BackupWriter) -> Result
     for membership in client.list(&paths::with_limit(&paths::memberships(domain), 1_000))? {
         let username = Username::deserialize(&membership["username"])?;
         let role = Role::deserialize(&membership["role"])?;
+        let scope = Option::<Scope>::deserialize(&membership["scope"])?;
         let person = person_ids.remove(&username).flatten();
         let profile = read_profile(client, &username)?;
         writer.write(&Line::Member(Member {
             username,
             role,
+            scope,
             person,
             profile,
         }))?;
@@ -102,10 +106,10 @@ impl Options {
 pub struct Members {
     /// Maps a username in the backup to the username on this installation.
     local_usernames: BTreeMap<Username, Username>,
-    /// The role of each user of this installation who becomes a member.
-    roles: BTreeMap<Username, Role>,
+    /// The role and the scope of each user of this installation who becomes a member.
+    grants: BTreeMap<Username, Grant>,
     /// The saved members who are left out, because their username may be another person's here.
-    unverified: Vec<(Username, Role)>,
+    unverified: Vec<(Username, Grant)>,
 }
 
 impl Members {
@@ -123,35 +127,52 @@ impl Members {
         let caller = Option::<Username>::deserialize(&client.get(paths::ME)?["username"])?;
         for member in &contents.members {
             let username = &member.username;
-            if let Some(new) = mappings.get(username) {
-                members.add(member, new);
+            if member
+                .scope
+                .as_ref()
+                .is_some_and(|scope| scope.check().is_err())
+            {
+                say!("The member {username} is left out, since their scope is not valid.");
+            } else if let Some(new) = mappings.get(username) {
+                members.add(member, new)?;
             } else if caller.as_ref() == Some(username) {
                 // The caller needs no verification: an operator already has every right.
-                members.add(member, username);
+                members.add(member, username)?;
             } else {
                 match restore_user(client, member, &contents.summary.fingerprint)? {
-                    UserMatch::SamePerson => members.add(member, username),
+                    UserMatch::SamePerson => members.add(member, username)?,
                     UserMatch::Unverified => {
-                        members.unverified.push((username.clone(), member.role));
+                        members
+                            .unverified
+                            .push((username.clone(), grant_of(member)));
                     }
                 }
             }
         }
         // A domain needs an admin. If no restored member is one, the caller becomes the admin.
         if members.first_admin().is_none()
-            && let Some(role) = caller.and_then(|caller| members.roles.get_mut(&caller))
+            && let Some(grant) = caller.and_then(|caller| members.grants.get_mut(&caller))
         {
-            *role = Role::Admin;
+            grant.role = Role::Admin;
+            grant.scope = None;
         }
         Ok(members)
     }
 
-    /// A user who stands for several saved members gets the highest of their roles.
-    fn add(&mut self, saved: &Member, local: &Username) {
+    /// A user who stands for several saved members gets exactly the rights of all of them.
+    fn add(&mut self, saved: &Member, local: &Username) -> Result<()> {
         self.local_usernames
             .insert(saved.username.clone(), local.clone());
-        let role = self.roles.entry(local.clone()).or_insert(saved.role);
-        *role = saved.role.max(*role);
+        let added = grant_of(saved);
+        let grant = self.grants.entry(local.clone()).or_insert(added.clone());
+        *grant = grant.union(&added).with_context(|| {
+            format!(
+                "`{local}` cannot stand for `{}` and for another member, since one role and one \
+                 scope cannot hold the rights of both; change --member",
+                saved.username
+            )
+        })?;
+        Ok(())
     }
 
     /// The user who stands for a saved member, or `None` if the member is left out.
@@ -160,24 +181,20 @@ impl Members {
     }
 
     pub fn first_admin(&self) -> Option<&Username> {
-        self.roles
+        self.grants
             .iter()
-            .find(|(_, role)| **role == Role::Admin)
+            .find(|(_, grant)| grant.role == Role::Admin)
             .map(|(username, _)| username)
     }
 
     pub fn count(&self) -> usize {
-        self.roles.len()
+        self.grants.len()
     }
 
     /// Creates the memberships.
     pub fn add_to(&self, client: &Client, domain: &Name) -> Result<()> {
-        for (username, role) in &self.roles {
-            client.call(
-                "PUT",
-                &paths::membership(domain, username),
-                &json!({"role": role}),
-            )?;
+        for (username, grant) in &self.grants {
+            client.call("PUT", &paths::membership(domain, username), &json!(grant))?;
         }
         Ok(())
     }
@@ -187,13 +204,26 @@ impl Members {
             return;
         }
         say!("These members are left out, since the user of that name here may be another person:");
-        for (username, role) in &self.unverified {
-            say!("  {username} ({role})");
+        for (username, Grant { role, scope }) in &self.unverified {
+            match scope {
+                Some(scope) => {
+                    let scope = escape_for_terminal(&json!(scope).to_string());
+                    say!("  {username} ({role}, only with the scope {scope})");
+                }
+                None => say!("  {username} ({role})"),
+            }
         }
         say!(
             "To add one, run `thingstead member set USERNAME -d {domain} --role ROLE`. \
              A restore with `--member OLD=NEW` also keeps them in email channels."
         );
+    }
+}
+
+fn grant_of(member: &Member) -> Grant {
+    Grant {
+        role: member.role,
+        scope: member.scope.clone(),
     }
 }
 

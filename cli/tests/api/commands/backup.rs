@@ -5,6 +5,7 @@ mod formats;
 mod limits;
 mod members;
 mod notices;
+mod scopes;
 
 use super::Shell;
 use crate::{

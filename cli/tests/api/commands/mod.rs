@@ -11,6 +11,7 @@ mod foreign;
 mod import;
 mod managing;
 mod read;
+mod scopes;
 mod transfers;
 
 use std::sync::{Arc, Mutex};

@@ -198,10 +198,16 @@ impl App {
 
     /// Creates a user who has `role` in `domain`, and returns a client with that user's token.
     pub async fn member(&self, domain: &str, username: &str, role: &str) -> Client {
+        self.member_with(domain, username, json!({"role": role}))
+            .await
+    }
+
+    /// As [`App::member`], with a whole membership, such as one that has a scope.
+    pub async fn member_with(&self, domain: &str, username: &str, membership: Value) -> Client {
         let user = self.user(username).await;
         self.put(
             &format!("/v1/domains/{domain}/memberships/{username}"),
-            json!({"role": role}),
+            membership,
         )
         .await
         .is(201);

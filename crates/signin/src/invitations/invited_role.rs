@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use shared::{
     access::{AuthLookup, find_key},
-    models::{Domain, Issuer, Role, token},
+    models::{Domain, Issuer, Role, Scope, token},
 };
 use store::{Name, Result, Stored};
 
@@ -12,6 +12,7 @@ use store::{Name, Result, Stored};
 pub(super) struct InvitedRole {
     pub domain: Name,
     pub role: Role,
+    pub scope: Option<Scope>,
     /// The admin's note on whom the invitation is for.
     pub name: Option<String>,
     /// A username, or `key:ID`.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use series::{Period, Unit};
 use shared::{
     access::{Access, Admin, AuthLookup},
-    models::{Issuer, Role, Secret},
+    models::{Issuer, NewScope, Role, Scope, Secret},
 };
 use store::{
     Error, Name, Page, PageItem, PageRequest, Query, Result,
@@ -27,6 +27,8 @@ const MAX_LIFETIME: Period = Period::new(30, Unit::Day);
 #[serde(deny_unknown_fields)]
 pub struct NewInvitation {
     pub role: Role,
+    /// Limits the new member to some things and times. An admin cannot have a scope.
+    pub scope: Option<NewScope>,
     /// A note on whom the invitation is for. Only admins see the note.
     pub name: Option<String>,
     /// How long the invitation can be used: 7 days by default, and at most 30 days.
@@ -39,6 +41,8 @@ pub struct NewInvitation {
 pub struct Invitation {
     pub id: String,
     pub role: Role,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
     /// The note on whom the invitation is for.
     pub name: Option<String>,
     /// A username, or `key:ID` if a key issued the invitation.
@@ -52,6 +56,7 @@ impl Invitation {
         Self {
             id: link.id,
             role: link.payload.role,
+            scope: link.payload.scope,
             name: link.payload.name,
             created_by: link.payload.created_by,
             expires: link.expires,
@@ -67,9 +72,13 @@ pub async fn create(access: &Access<Admin>, new: NewInvitation) -> Result<(Invit
         let detail = format!("this is from 1s to {MAX_LIFETIME}");
         return Err(Error::invalid("expires_in", detail));
     }
+    let zone = &access.domain().timezone;
+    let scope = new.scope.map(|scope| scope.resolve(zone)).transpose()?;
+    new.role.check_scope(scope.as_ref())?;
     let payload = InvitedRole {
         domain: access.domain_name().clone(),
         role: new.role,
+        scope,
         name: new.name,
         created_by: access.caller().token().actor(),
         issuer: Issuer::of_caller(access).await?,
@@ -83,7 +92,7 @@ pub async fn create(access: &Access<Admin>, new: NewInvitation) -> Result<(Invit
         "invitation.created",
         &invitation.id,
         &Value::Null,
-        &json!({"role": new.role, "name": invitation.name}),
+        &json!({"role": new.role, "scope": invitation.scope, "name": invitation.name}),
     )?;
     access.store().commit(vec![put, audit_entry]).await?;
     Ok((invitation, secret))

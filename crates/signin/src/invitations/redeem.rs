@@ -7,23 +7,26 @@ use shared::{
     audit_log::AuditLog,
     domains, foreign_roles, id_records,
     memberships::admins,
-    models::{Domain, Membership, Role, User, membership, user::check_email_address},
-    usernames::UsernameMatches,
+    models::{
+        Domain, Membership, Role, Scope, User, membership, membership_scope,
+        user::check_email_address,
+    },
     users,
 };
 use store::{
     Attempt, Error, Name, Query, Result, Store, Stored, Username, Write, entity, retry_on_conflict,
     schema::Table,
 };
+use usernames::UsernameMatches;
 use utoipa::ToSchema;
 
 use super::invited_role::{InvitedRole, link_owner};
 use crate::{
-    Session, attempts::LoginAttempts, identities::OidcIdentity, one_time_link::OneTimeLink,
-    passwords::HashedPassword,
+    Session, attempts::LoginAttempts, grant::Grant, identities::OidcIdentity,
+    one_time_link::OneTimeLink, passwords::HashedPassword,
 };
 
-/// The domain and the role that an invitation offers.
+/// The domain, the role and the scope that an invitation offers.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Offer)]
 pub struct InvitationPreview {
@@ -31,6 +34,8 @@ pub struct InvitationPreview {
     /// The domain's display name.
     pub name: Option<String>,
     pub role: Role,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
 }
 
 /// How a new user will sign in.
@@ -46,8 +51,8 @@ pub async fn preview(anonymous: &AnonymousAccess, link: &str) -> Result<Invitati
     Ok(invitation.preview())
 }
 
-/// Accepts the invitation as the user who is signed in. This can raise a member's role, but never
-/// lowers the role.
+/// Accepts the invitation as the user who is signed in. A member gets exactly the invitation's rights
+/// besides their own, and the result is what they then have.
 pub async fn accept(caller: &Caller, link: &str) -> Result<(InvitationPreview, Username)> {
     let Principal::User(user) = caller.principal() else {
         return Err(Error::forbidden(
@@ -68,8 +73,11 @@ async fn try_accept(
         .await?
         .filter(|current| current.is_live() && current.id() == signed_in.id())
         .ok_or(Error::Unauthenticated)?;
-    let offer = invitation.preview();
-    let mut writes = invitation.accept_writes(store, &user).await?;
+    let (mut writes, granted) = invitation.accept_writes(store, &user).await?;
+    let offer = InvitationPreview {
+        scope: granted.scope,
+        ..invitation.preview()
+    };
     if offer.role == Role::Admin {
         writes.push(admins::record_admin_grant(store, &user, &offer.domain));
     }
@@ -137,7 +145,7 @@ async fn try_join(
     let (mut session, session_write) = Session::prepare(store, user)?;
     session.is_new = true;
 
-    let mut writes = invitation.accept_writes(store, user).await?;
+    let (mut writes, _) = invitation.accept_writes(store, user).await?;
     writes.extend([
         user.conditional_put(None),
         reserve_username,
@@ -218,39 +226,75 @@ impl ValidInvitation {
             domain: self.domain.value.domain.clone(),
             name: self.domain.value.name.clone(),
             role: self.link.payload.role,
+            scope: self.link.payload.scope.clone(),
         }
     }
 
-    /// The writes that use the invitation up and give the user its role. Fails if the user already
-    /// has that role or a higher role.
-    async fn accept_writes(&self, store: &Store, user: &Stored<User>) -> Result<Vec<Write>> {
+    /// The writes that use the invitation up and store the user's membership, and what that
+    /// membership gives.
+    async fn accept_writes(
+        &self,
+        store: &Store,
+        user: &Stored<User>,
+    ) -> Result<(Vec<Write>, Grant)> {
         let username = &user.value.username;
-        let InvitedRole { domain, role, .. } = &self.link.payload;
+        let InvitedRole {
+            domain,
+            role,
+            scope,
+            ..
+        } = &self.link.payload;
+        let offered = Grant {
+            role: *role,
+            scope: scope.clone(),
+        };
         let existing =
             entity::find::<Membership>(store, &Membership::key(domain, username)).await?;
         let existing = foreign_roles::map_foreign_role(store, existing).await?;
-        let current_role = existing
+        let current = existing
             .as_ref()
             .filter(|member| membership::grants_access(member, &self.domain, Some(user)))
-            .map(|member| member.value.role);
-        if let Some(current_role) = current_role
-            && current_role >= *role
-        {
-            return Err(conflict(format!(
-                "`{username}` is `{current_role}` in that domain already; \
-                 the invitation stays good for someone else"
-            )));
-        }
+            .map(|member| Grant {
+                role: member.value.role,
+                scope: member.value.scope.clone(),
+            });
+        let granted = match &current {
+            Some(current) => combine(username, current, &offered)?,
+            None => offered,
+        };
 
-        let before = json!({"role": current_role});
-        let after = json!({"role": role, "invitation": self.link.id});
+        let mut after = json!(granted);
+        after["invitation"] = json!(self.link.id);
         let log = AuditLog::for_actor(username, store, &self.domain);
-        let audit_entry = log.action_entry("invitation.accepted", username, &before, &after)?;
-        let membership = Membership::new_stored(&self.domain, user, *role)?;
-        Ok(vec![
+        let audit_entry =
+            log.action_entry("invitation.accepted", username, &json!(current), &after)?;
+        let membership = Membership::new_stored(&self.domain, user, granted.role)?;
+        let membership = membership_scope::with_scope(membership, granted.scope.clone())?;
+        let writes = vec![
             self.link.consume(),
             membership.conditional_put(existing.as_ref()),
             audit_entry,
-        ])
+        ];
+        Ok((writes, granted))
     }
+}
+
+/// What a member has after accepting an invitation. Fails if the invitation adds nothing, or if one
+/// membership cannot hold exactly the rights of both.
+fn combine(username: &Username, current: &Grant, offered: &Grant) -> Result<Grant> {
+    if current.includes(offered) {
+        return Err(conflict(format!(
+            "`{username}` is `{}` in that domain already; the invitation stays good for someone else",
+            current.role
+        )));
+    }
+    current.union(offered).ok_or_else(|| Error::Conflict {
+        code: "scope_conflict",
+        detail: format!(
+            "`{username}` is `{}` in that domain already, for other things or times than the \
+             invitation's, and a member has one role and one scope; ask an admin to change the \
+             membership. The invitation stays good",
+            current.role
+        ),
+    })
 }

@@ -8,7 +8,9 @@ use shared::{
     access::{Access, Admin, AuthLookup, Caller, Edit, UserAccess},
     audit_log::AuditLog,
     id_records,
-    models::{Domain, Issuer, KeyRole, Secret, Thing, Token, TokenHolder, TokenInfo},
+    models::{
+        Domain, Issuer, KeyRole, NewScope, Scope, Secret, Thing, Token, TokenHolder, TokenInfo,
+    },
     thing_keys::thing_key_origin,
     users,
 };
@@ -51,6 +53,7 @@ pub struct TokenManager {
     /// The secret of the token that [`Self::issue`] will create.
     secret: Secret,
     thing_tag: Option<String>,
+    scope: Option<Scope>,
     /// The audit log of the keys' domain. `None` for a user's tokens.
     log: Option<AuditLog>,
     domain: Option<Stored<Domain>>,
@@ -77,6 +80,7 @@ impl TokenManager {
             holder,
             secret,
             thing_tag: None,
+            scope: None,
             log: None,
             domain: None,
             id_record: None,
@@ -146,6 +150,17 @@ impl TokenManager {
         })
     }
 
+    /// Limits a new domain key to some things and times.
+    pub fn with_scope(self, scope: Option<NewScope>, zone: &Zone) -> Result<Self> {
+        let scope = scope.map(|scope| scope.resolve(zone)).transpose()?;
+        if let TokenHolder::Domain { role, .. } = &self.holder
+            && let Some(role) = role.as_role()
+        {
+            role.check_scope(scope.as_ref())?;
+        }
+        Ok(Self { scope, ..self })
+    }
+
     /// Makes [`Self::issue`] use an existing token, such as one built into a device's firmware.
     ///
     /// Only operators may do this, because the result reveals whether any tenant uses that token.
@@ -174,6 +189,7 @@ impl TokenManager {
         let expires = requested_expiry.into_iter().chain(self.latest_expiry).min();
         let token = Token {
             thing_tag: self.thing_tag,
+            scope: self.scope,
             issuer: self.issuer,
             parent: self.parent,
             ..Token::new(&self.store, &self.secret, self.holder, new.name, expires)

@@ -2,13 +2,12 @@
 //! re-created.
 
 use series::{Zone, time::floor_second};
-use shared::{
-    access::System, jobs, metrics::merge, models::Thing, retention::WEEK, tasks::RestampThing,
-};
+use shared::{access::System, jobs, models::Thing, retention::WEEK, tasks::RestampThing};
 use store::{
     Condition, Item, Key, Name, PageRequest, Query, Result, SortKeyCondition, UpdateAction, Write,
     get_number, number,
     pagination::{self, ListSource},
+    row_merge,
     schema::{EXPIRES, Table},
     time_key::KeyTime,
 };
@@ -142,7 +141,7 @@ impl Digests<'_> {
         });
         // Removing the claim stops a wide merge that has already read the row from putting the old
         // TTL back.
-        let actions = vec![action, UpdateAction::Remove(merge::CLAIM)];
+        let actions = vec![action, UpdateAction::Remove(row_merge::CLAIM)];
         (stored_ttl != wanted_ttl && !is_expiring_anyway)
             .then(|| Write::update(key, actions).when(Condition::Exists("domain.thing")))
     }

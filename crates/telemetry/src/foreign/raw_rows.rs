@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 use series::{Day, Zone};
 use shared::{
     access::{Access, Admin, View},
-    metrics::{self, ThingReadings, merge::merge, time_index::shard_key},
+    metrics::{self, ThingReadings, time_index::shard_key},
     models::{Thing, marks::require_no_transfer},
 };
 use store::{
     Error, Item, Key, Name, Page, PageItem, PageRequest, Query, Result, entity,
+    row_merge::merge,
     schema::{TIME_INDEX_SHARD, Table},
     text,
     time_key::{KeyTime, parse_sort_key},

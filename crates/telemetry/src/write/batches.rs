@@ -53,7 +53,7 @@ pub(super) fn build(
         let Some(target) = targets.remove(&name) else {
             continue;
         };
-        if let Some(refusal) = target.refusal(&name, access.domain()) {
+        if let Some(refusal) = target.refusal(&name, access) {
             batches.refuse_thing(&target, refusal, &readings);
             continue;
         }

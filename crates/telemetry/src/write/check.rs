@@ -54,7 +54,9 @@ pub(super) fn check(
     let mut warnings = CheckWarnings::default();
 
     for (entry, thing) in entries.into_iter().zip(things) {
-        let time_check = check_time(entry.at.unwrap_or(arrival), domain, latest_allowed);
+        let time = entry.at.unwrap_or(arrival);
+        let time_check =
+            check_time(time, domain, latest_allowed).and_then(|()| check_in_scope(time, access));
         let thing = match time_check.and(thing) {
             Ok(thing) => thing,
             Err(error) => {
@@ -114,6 +116,17 @@ fn check_time(at: Timestamp, domain: &Domain, latest_allowed: Timestamp) -> Resu
     let detail =
         format!("{detail}; check the sender's clock, `tz` and `precision`, or change the setting");
     Err(InputError::for_field("timestamp", detail).with_code(code))
+}
+
+/// Refuses a time outside the caller's scope, where a write would change what the caller cannot see.
+fn check_in_scope(at: Timestamp, access: &Access<WriteReadings>) -> Result<(), InputError> {
+    let times = access.visible_times();
+    let detail = match access.scope() {
+        Some(_) if at < times.from => format!("{at} is before your scope's `from`, {}", times.from),
+        Some(_) if at >= times.to => format!("{at} is not before your scope's `to`, {}", times.to),
+        _ => return Ok(()),
+    };
+    Err(InputError::for_field("timestamp", detail))
 }
 
 /// Marks in `things` each reading that would overwrite an earlier reading of the same request, as

@@ -33,8 +33,9 @@ struct MetadataUpdate {
     stored: Option<Stored<Thing>>,
     /// Set only if it changes the thing.
     sender_name: Option<SenderName>,
-    /// How many pieces of metadata the thing had before the request added any.
+    /// How many pieces of metadata besides labels the thing had before the request added any.
     metadata_count: usize,
+    label_count: usize,
 }
 
 impl MetadataUpdate {
@@ -45,23 +46,28 @@ impl MetadataUpdate {
     fn new(thing: Thing, stored: Option<Stored<Thing>>) -> Self {
         Self {
             metadata_count: metadata_count(&thing),
+            label_count: thing.labels.len(),
             thing,
             stored,
             sender_name: None,
         }
     }
 
-    fn needs_saving(&self) -> bool {
-        let has_more = metadata_count(&self.thing) > self.metadata_count;
+    /// A caller with a scope creates no thing and adds no label, and changes nothing once the
+    /// scope's time is over.
+    fn needs_saving(&self, access: &Access<WriteReadings>) -> bool {
+        let is_scoped = access.scope().is_some();
+        if is_scoped && (self.stored.is_none() || !access.sees_present()) {
+            return false;
+        }
+        let has_new_label = !is_scoped && self.thing.labels.len() > self.label_count;
+        let has_more = has_new_label || metadata_count(&self.thing) > self.metadata_count;
         !self.thing.disabled && (has_more || self.sender_name.is_some())
     }
 }
 
 fn metadata_count(thing: &Thing) -> usize {
-    usize::from(thing.name.is_some())
-        + thing.labels.len()
-        + thing.units.len()
-        + thing.influx_policies.len()
+    usize::from(thing.name.is_some()) + thing.units.len() + thing.influx_policies.len()
 }
 
 impl MetadataUpdates {
@@ -140,7 +146,7 @@ impl MetadataUpdates {
         let mut saves = Vec::new();
         for (name, update) in &mut self.updates {
             if chosen.contains(name)
-                && update.needs_saving()
+                && update.needs_saving(access)
                 && (update.stored.is_some() || access.domain().auto_create_things)
             {
                 saves.push(create_and_save(access, update));
@@ -156,7 +162,10 @@ impl MetadataUpdates {
     /// Call this after the readings are written, because the write creates new things. Returns a
     /// warning for each thing that could not be saved.
     pub async fn save(&self, access: &Access<WriteReadings>) -> Result<Vec<String>> {
-        let changed = self.updates.values().filter(|update| update.needs_saving());
+        let changed = self
+            .updates
+            .values()
+            .filter(|update| update.needs_saving(access));
         let saves: Vec<_> = changed.map(|update| save(access, update)).collect();
         let results: Vec<_> = stream::iter(saves)
             .buffer_unordered(IN_FLIGHT)

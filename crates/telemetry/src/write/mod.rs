@@ -101,7 +101,7 @@ async fn prepare(
 
     // 4. Build each thing's rows. A request for a single thing fails whole if that thing refuses it.
     if let Some(name) = &only_thing
-        && let Some(refusal) = targets[name].refusal(name, access.domain())
+        && let Some(refusal) = targets[name].refusal(name, access)
     {
         return Err(refusal);
     }
@@ -114,8 +114,11 @@ async fn prepare(
         }
     }
     if effective_mode(access, options) != options.mode {
-        let warning = "a thing's key cannot replace readings, so these were merged";
-        batches.warnings.push(warning.to_owned());
+        let sender = access
+            .scope()
+            .map_or("a thing's key", |_| "a caller with a scope");
+        let warning = format!("{sender} cannot replace readings, so these were merged");
+        batches.warnings.push(warning);
     }
     let outcome = WriteOutcome {
         stored: batches.accepted,
@@ -126,9 +129,9 @@ async fn prepare(
 }
 
 /// A thing's key always merges. Anyone may get hold of a device, so its key must not be able to
-/// erase readings.
+/// erase readings. A caller with a scope deletes nothing, and so merges too.
 fn effective_mode(access: &Access<WriteReadings>, options: &WriteOptions) -> WriteMode {
-    if access.own_thing().is_some() {
+    if access.own_thing().is_some() || access.scope().is_some() {
         WriteMode::Merge
     } else {
         options.mode

@@ -36,7 +36,7 @@ impl ResolvedThing {
 
 /// Returns an entry for each name. A thing with exactly that name is preferred, and costs one
 /// cached lookup. Aliases, and then other spellings of a hardware address, are tried only for the
-/// names that remain.
+/// names that remain. A thing outside the caller's scope counts as missing.
 pub async fn resolve_thing_names(
     access: &Access<WriteReadings>,
     names: &[Name],
@@ -75,7 +75,7 @@ pub async fn resolve_thing_names(
         let stored = items
             .into_values()
             .filter_map(Stored::<Thing>::decode)
-            .filter(Stored::is_live);
+            .filter(|thing| thing.is_live() && access.can_see(&thing.value));
         let things: BTreeMap<Name, Stored<Thing>> = stored
             .map(|thing| (thing.value.thing.clone(), thing))
             .collect();
@@ -103,7 +103,7 @@ pub async fn resolve_thing_names(
     Ok(resolved)
 }
 
-/// The things of those names that are aliases.
+/// The things of those names that are aliases, as far as the caller can see them.
 pub(super) async fn find_by_alias(
     access: &Access<WriteReadings>,
     names: Vec<Name>,
@@ -112,6 +112,7 @@ pub(super) async fn find_by_alias(
     let found = names.into_iter().zip(entries);
     Ok(found
         .filter_map(|(name, entry)| Some((name, entry.owner?)))
+        .filter(|(_, owner)| access.can_see(&owner.value))
         .collect())
 }
 
@@ -164,12 +165,14 @@ pub(super) async fn add_missing_metadata(
         sender_name.filter(|sent| !has_other_name && sent.changes(&old.value, Some(old)))
     };
     let add_missing = |old: &Stored<Thing>| {
+        access.require_visible(&old.value)?;
         let mut new = old.value.clone();
         new.name = match applicable_name(old) {
             Some(sent) => sent.display_name(&new),
             None => new.name.or_else(|| update.name.clone()),
         };
-        for (key, value) in &update.labels {
+        // Labels decide which scopes and rules cover a thing, so a caller with a scope adds none.
+        for (key, value) in update.labels.iter().filter(|_| access.scope().is_none()) {
             new.labels
                 .entry(key.clone())
                 .or_insert_with(|| value.clone());

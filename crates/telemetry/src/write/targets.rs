@@ -29,8 +29,12 @@ impl WriteTarget {
     }
 
     /// Why the thing accepts no readings. `None` if it accepts them, or can be created.
-    pub fn refusal(&self, name: &Name, domain: &Domain) -> Option<Error> {
+    pub fn refusal(&self, name: &Name, access: &Access<WriteReadings>) -> Option<Error> {
+        let domain = access.domain();
         match self {
+            Self::Unknown | Self::BeingDeleted if access.scope().is_some() => Some(
+                Error::NotFound("thing in your scope; with a scope, a write creates no thing"),
+            ),
             Self::Unknown | Self::BeingDeleted if !domain.auto_create_things => Some(
                 Error::NotFound("thing; create it, or turn on the domain's `auto_create_things`"),
             ),
@@ -68,6 +72,7 @@ pub async fn load(
 /// returns that request's thing.
 pub async fn register_thing(access: &Access<WriteReadings>, name: &Name) -> Result<WriteTarget> {
     access.check_thing(name)?;
+    access.require_unscoped("create things")?;
     layout::require_unclaimed_partitions(access.store(), access.domain_name(), vec![name.clone()])
         .await?;
     let thing = retry_on_conflict(|| try_register(access, name)).await?;

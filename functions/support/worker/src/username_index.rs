@@ -1,7 +1,7 @@
 //! Adds users that other tools have created to the index of usernames.
 
 use jiff::SignedDuration;
-use shared::{access::System, usernames};
+use shared::access::System;
 use store::{Result, Store, get_text, schema::Table};
 
 /// How often the worker scans the users table on AWS, where each scan costs read units.

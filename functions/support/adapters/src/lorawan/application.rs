@@ -77,6 +77,10 @@ pub async fn find(
         return Ok(plain);
     }
     if owner.is_none() && !has_own_thing {
+        // A key with a scope adds no label, so it cannot claim the name.
+        if access.scope().is_some() {
+            return Ok(plain);
+        }
         plain.claim_for(application);
         plain
             .metadata

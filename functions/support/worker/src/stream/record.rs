@@ -7,8 +7,9 @@ use alerting::evaluate::StreamRow;
 use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 use series::{Day, is_field_name};
-use shared::metrics::{merge::CLAIM, skew};
+use shared::metrics::skew;
 use store::{
+    row_merge::CLAIM,
     schema::{EXPIRES, TIME_INDEX_SHARD},
     time_key::parse_sort_key,
 };

@@ -1,4 +1,4 @@
-//! Finds users by name, ignoring case.
+//! Finds users by name, ignoring case, and creates users whose names are unique in that way.
 //!
 //! The users table is keyed by the exact name. An index item in the tokens table, keyed by the name in lower case,
 //! lists the spellings that users have had. The index only says where to look: the users table decides who exists. The
@@ -8,14 +8,15 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use sha2::{Digest, Sha256};
+use shared::{
+    access::Operator,
+    id_records::{self, IdRecord},
+    models::{Token, User, user::check_email_address},
+    users,
+};
 use store::{
     Attempt, Condition, Error, Item, Key, ReadConsistency, Result, Store, Stored, UpdateAction,
     Username, Write, entity::VERSION, random_id, retry_on_conflict, text,
-};
-
-use crate::{
-    id_records::{self, IdRecord},
-    models::{Token, User},
 };
 
 /// The attribute of an index item: a set of patterns from [`capitals`].
@@ -153,8 +154,17 @@ impl UsernameMatches {
     }
 }
 
-/// Stores a new user, unless another user has that name in any mix of upper and lower case.
-pub(crate) async fn create(store: &Store, user: Stored<User>) -> Result<Stored<User>> {
+/// Creates a user, unless another user has that name in any mix of upper and lower case.
+pub async fn create_user(operator: &Operator, user: User) -> Result<Stored<User>> {
+    if user.joined.is_some() {
+        return Err(Error::invalid(
+            "joined",
+            "this is set when the user is created; leave it out",
+        ));
+    }
+    check_email_address(user.email.as_deref())?;
+    let store = operator.caller().store();
+    let user = users::new_stored(store, user)?;
     retry_on_conflict(|| async {
         let matches = UsernameMatches::find(store, &user.value.username).await?;
         if let Some(conflict) = matches.conflict() {

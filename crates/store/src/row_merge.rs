@@ -1,4 +1,4 @@
-//! Merges attributes into a row, at a cost in proportion to the row's size.
+//! Merges attributes into a row of the metrics table, at a cost in proportion to the row's size.
 //!
 //! One update can set only a limited number of attributes, and each update is charged for the whole item. So a wide row
 //! is read, merged here and written with one put.
@@ -9,11 +9,10 @@
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use series::Number;
-use store::{
+
+use crate::{
     Condition, Item, Key, Query, Result, Store, UpdateAction, Write, random_id, schema::Table, text,
 };
-
-use super::skew;
 
 /// DynamoDB allows an update 300 operators and 4 KB of expression.
 const MAX_ATTRIBUTES_PER_UPDATE: usize = 260;
@@ -23,6 +22,8 @@ const MAX_UPDATES: usize = 2;
 const MAX_PUTS: usize = 3;
 /// The attribute that holds the claim. A claim that a failed request leaves behind is harmless.
 pub const CLAIM: &str = "$merging";
+/// The attribute that says how far the sender's clock was ahead. A merge keeps a row's first value.
+pub const SKEW: &str = "$skew";
 
 /// Sets the attributes and keeps the row's other attributes. `skew` is set only if the row has none. It is idempotent.
 pub async fn merge(
@@ -77,8 +78,7 @@ async fn merge_wide(
         row.remove(CLAIM);
         row.extend(attributes.iter().cloned());
         if let Some(skew) = &skew {
-            row.entry(skew::ATTRIBUTE.to_owned())
-                .or_insert_with(|| skew.clone());
+            row.entry(SKEW.to_owned()).or_insert_with(|| skew.clone());
         }
         let put = Write::put(Table::Metrics, row).when(condition);
         if store.write(put).await? {
@@ -106,7 +106,7 @@ async fn update(
 ) -> Result<()> {
     let set = |(name, value)| UpdateAction::Set(name, value);
     let mut updates: Vec<_> = attributes.into_iter().map(set).collect();
-    updates.extend(skew.map(|skew| UpdateAction::SetIfMissing(skew::ATTRIBUTE.into(), skew)));
+    updates.extend(skew.map(|skew| UpdateAction::SetIfMissing(SKEW.into(), skew)));
     updates.push(UpdateAction::Remove(CLAIM));
     store
         .write(Write::update(key.clone(), updates))
@@ -115,7 +115,7 @@ async fn update(
 }
 
 /// Whether the row has this attribute with this value.
-pub(super) fn has_value(row: &Item, name: &str, value: &AttributeValue) -> bool {
+pub fn has_value(row: &Item, name: &str, value: &AttributeValue) -> bool {
     row.get(name).is_some_and(|stored| is_same(stored, value))
 }
 
