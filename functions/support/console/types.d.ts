@@ -321,6 +321,8 @@ interface DomainContext extends ViewContext {
   scope: Scope | null;
   /** Whether the caller is an editor without a scope, and so may change what reaches all things. */
   canChangeDomain(): boolean;
+  /** Whether the caller is an editor whose scope, if there is one, covers the present. */
+  canChangeThings(): boolean;
 }
 
 /** A range of time, in milliseconds since 1970. `to` is exclusive. */

@@ -19,7 +19,7 @@ async fn members_invitations_and_keys_take_a_scope() {
         let listed = shell.all(&format!("/v1/domains/acme/{list}")).await;
         assert_eq!(listed[0]["scope"], scope);
     }
-    shell.ok("key list -d acme", &["van"]).await;
+    shell.ok("key list -d acme", &["s2"]).await;
     shell
         .ok("member set ada -d acme --role editor", &["van"])
         .await;

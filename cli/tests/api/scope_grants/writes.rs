@@ -27,7 +27,10 @@ async fn write_in_every_way(app: &App, key: &Client, thing: &str) -> Vec<(u16, S
         (
             key,
             format!("{ALL_METRICS}?partial=true"),
-            format!("thing,v\n{thing},1\n"),
+            format!(
+                "timestamp,thing,v\n{},{thing},1\n",
+                app.now() - jiff::SignedDuration::from_hours(1)
+            ),
         ),
         (
             &senml,

@@ -8,7 +8,7 @@ import { supportedZone } from "./lib/format.js";
 import { domainHref, thingsHref } from "./lib/links.js";
 import { isCallback } from "./lib/oidc.js";
 import { domainPaths, PATHS, userPaths } from "./lib/paths.js";
-import { includesRole } from "./lib/roles.js";
+import { coversPresent, includesRole } from "./lib/roles.js";
 import { emptyState, errorState, loading } from "./lib/ui.js";
 import { withPausedBanner } from "./views/paused-banner.js";
 import { applyTheme, DOMAIN_PAGES, LAST_DOMAIN_KEY, shell } from "./views/shell.js";
@@ -121,6 +121,7 @@ function domainContext(context, name) {
   /** @param {string} other */
   const roleIn = (other) => (me.operator ? "admin" : (grantIn(other).role ?? "viewer"));
   const scope = grantIn(domain.domain).scope ?? null;
+  const isEditor = includesRole(roleIn(domain.domain), "editor");
   return {
     ...context,
     domain: { ...domain, timezone: supportedZone(domain.timezone) },
@@ -128,7 +129,8 @@ function domainContext(context, name) {
     href: domainHref(domain.domain),
     can: (needed, other = domain.domain) => includesRole(roleIn(other), needed),
     scope,
-    canChangeDomain: () => !scope && includesRole(roleIn(domain.domain), "editor"),
+    canChangeDomain: () => isEditor && !scope,
+    canChangeThings: () => isEditor && coversPresent(scope),
   };
 }
 

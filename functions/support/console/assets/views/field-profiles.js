@@ -157,7 +157,7 @@ async function reportedFields(context, covered) {
  * @param {Thing[]} covered
  */
 async function fieldsCard(context, profile, covered) {
-  const canEdit = context.can("editor");
+  const canEdit = context.canChangeDomain();
   const reported = canEdit ? await reportedFields(context, covered) : [];
   const known = [...new Set([...configuredFields(profile), ...reported])].sort();
   const names = sortFields({ thing: "", name: null, fields: profile.fields }, known);
@@ -223,7 +223,7 @@ async function profilePage(context, name) {
     listAll(context.paths.things),
   ]);
   const covered = coveredThings(things, profile.labels);
-  const actions = context.can("editor") && [
+  const actions = context.canChangeDomain() && [
     button("Change the labels", () => openLabelsDialog(context, profile, things)),
     button("Delete…", () => confirmDelete(context, profile, covered)),
   ];
@@ -257,7 +257,7 @@ async function listPage(context) {
   return page(
     "Profiles",
     "Units and field settings for all things with certain labels. A thing's own setting wins, then the first profile.",
-    context.can("editor") &&
+    context.canChangeDomain() &&
       button("Add a profile", () => openCreateDialog(context, things), "primary"),
     h("div", "card", table(columns, profiles, emptyState("profiles", "No profiles yet", hint))),
   );

@@ -30,7 +30,7 @@ export class ThingSelection {
       "div",
       "actions",
       this.count,
-      context.can("editor") && button("Edit names and labels", edit, "small"),
+      context.canChangeDomain() && button("Edit names and labels", edit, "small"),
       button("Export", save, "small"),
       button("Clear", () => this.clear(), "small quiet"),
     );

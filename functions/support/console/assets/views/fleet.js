@@ -270,11 +270,16 @@ class ThingList {
 function editorActions(context) {
   const upload = async () => (await import("./upload.js")).openUploadDialog(context);
   const add = async () => (await import("./add-thing.js")).openAddThingDialog(context);
-  return [button("Upload CSV", upload), button("Add a thing", add, "primary")];
+  const addButton = context.canChangeDomain() && button("Add a thing", add, "primary");
+  return [button("Upload CSV", upload), addButton];
 }
 
 /** @param {DomainContext} context */
 function noThings(context) {
+  if (context.scope) {
+    const text = "Your access is limited to certain things, and there are none at present.";
+    return h("div", "card", emptyState("things", "No things for you", text));
+  }
   const hint = context.can("editor")
     ? "Add a thing to get its key, or upload a file of readings."
     : "An editor of this domain can add things.";

@@ -5,11 +5,12 @@ import { listAll, sendJson } from "../lib/api.js";
 import { openConfirmDialog, openFormDialog, showSecret } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { relativeTime } from "../lib/format.js";
-import { expiryField, field, input, select } from "../lib/forms.js";
+import { expiryField, field, input } from "../lib/forms.js";
 import { itemPath } from "../lib/paths.js";
 import { ROLE_OPTIONS } from "../lib/roles.js";
 import { table } from "../lib/tables.js";
 import { badge, button, card, emptyState } from "../lib/ui.js";
+import { grantFields, scopeCell } from "./grant-fields.js";
 
 /**
  * The API path of a set of keys, what the page calls them, and whether each key has a role.
@@ -17,23 +18,18 @@ import { badge, button, card, emptyState } from "../lib/ui.js";
  */
 
 /** @type {[string, string][]} */
-const KEY_ROLE_OPTIONS = [
-  ["ingest", "Ingest: writes any thing's readings, reads nothing"],
-  ...ROLE_OPTIONS,
-];
+const KEY_ROLE_OPTIONS = [["ingest", "Ingest: writes readings, reads nothing"], ...ROLE_OPTIONS];
 
 /**
- * @param {ViewContext} context
+ * @param {ViewContext | DomainContext} context
  * @param {KeyCollection} collection
  */
-function openNewKeyDialog(context, { path, noun, hasRoles }) {
-  const fields = [
-    field("What it is for", input("name")),
-    hasRoles && field("Role", select("role", KEY_ROLE_OPTIONS)),
-    expiryField(),
-  ];
-  openFormDialog(`New ${noun}`, fields, "Create", async ({ name, role, expires_in }) => {
-    const body = { name: name || null, role, expires_in: expires_in || null };
+async function openNewKeyDialog(context, { path, noun, hasRoles }) {
+  const grant =
+    hasRoles && "domain" in context ? await grantFields(context, KEY_ROLE_OPTIONS) : null;
+  const fields = [field("What it is for", input("name")), grant?.fields, expiryField()];
+  openFormDialog(`New ${noun}`, fields, "Create", async ({ name, expires_in }) => {
+    const body = { name: name || null, ...grant?.read(), expires_in: expires_in || null };
     /** @type {{token: string}} */
     const created = await sendJson("POST", path, body);
     showSecret(`New ${noun}`, created.token, "Send it in the header “Authorization: Bearer …”.");
@@ -123,6 +119,9 @@ export async function keyList(context, collection) {
     ["Expires", (key) => relativeTime(key.expires)],
     ["", actionsCell],
   ];
+  if (collection.hasRoles && "domain" in context) {
+    columns.splice(1, 0, ["Covers", (key) => scopeCell(key.scope, context.domain.timezone)]);
+  }
   const hint = `A ${noun} lets a program or a device use the API.`;
   return card(
     noun === "key" ? "Keys in use" : "API tokens",

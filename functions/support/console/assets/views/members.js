@@ -4,23 +4,25 @@ import { listAll, sendJson } from "../lib/api.js";
 import { openConfirmDialog, openFormDialog, showSecret } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { relativeTime } from "../lib/format.js";
-import { field, input, select } from "../lib/forms.js";
+import { field, input } from "../lib/forms.js";
 import { itemPath } from "../lib/paths.js";
 import { ROLE_OPTIONS } from "../lib/roles.js";
 import { table } from "../lib/tables.js";
 import { badge, button, card, emptyState, page } from "../lib/ui.js";
+import { grantFields, scopeCell } from "./grant-fields.js";
 import { showLeftBehind } from "./left-behind.js";
 
 /** @param {DomainContext} context */
-function openInviteDialog(context) {
+async function openInviteDialog(context) {
+  const grant = await grantFields(context, ROLE_OPTIONS);
   const fields = [
-    field("Role", select("role", ROLE_OPTIONS)),
+    grant.fields,
     field("For whom", input("name"), "Optional. Only admins see this."),
   ];
-  openFormDialog("Invite someone", fields, "Create the link", async ({ role, name }) => {
+  openFormDialog("Invite someone", fields, "Create the link", async ({ name }) => {
     /** @type {Invitation} */
     const { link } = await sendJson("POST", context.paths.invitations, {
-      role,
+      ...grant.read(),
       name: name || null,
     });
     showSecret(
@@ -42,12 +44,16 @@ const isMe = (context, member) => member.username === context.me?.username;
  * @param {DomainContext} context
  * @param {Member} member
  */
-function openRoleDialog(context, member) {
+async function openRoleDialog(context, member) {
   const { username } = member;
-  const roleField = field("Role", select("role", ROLE_OPTIONS, member.role));
-  openFormDialog(`The role of ${username}`, roleField, "Save", async ({ role }) => {
+  const grant = await grantFields(context, ROLE_OPTIONS, member);
+  openFormDialog(`The role of ${username}`, grant.fields, "Save", async () => {
     /** @type {RemovalReply} */
-    const reply = await sendJson("PUT", itemPath(context.paths.memberships, username), { role });
+    const reply = await sendJson(
+      "PUT",
+      itemPath(context.paths.memberships, username),
+      grant.read(),
+    );
     await context.refresh({ reloadIdentity: isMe(context, member) });
     showLeftBehind(username, reply);
   });
@@ -104,6 +110,7 @@ async function membersCard(context) {
   const columns = [
     ["Member", nameCell],
     ["Role", (member) => badge(member.role)],
+    ["Sees", (member) => scopeCell(member.scope, context.domain.timezone)],
     ["", (member) => memberActions(context, member)],
   ];
   const whenEmpty = emptyState("members", "No members", "Only operators can see this domain.");
@@ -134,6 +141,7 @@ async function invitationsCard(context) {
   const columns = [
     ["For", (invitation) => invitation.name ?? h("span", "muted", "Not named")],
     ["Role", (invitation) => badge(invitation.role)],
+    ["Sees", (invitation) => scopeCell(invitation.scope, context.domain.timezone)],
     ["By", (invitation) => invitation.created_by],
     ["Expires", (invitation) => relativeTime(invitation.expires, context.domain.timezone)],
     ["", (invitation) => button("Revoke", () => confirmRevoke(context, invitation), "small quiet")],
@@ -152,5 +160,6 @@ export async function view(context) {
   const cards = await Promise.all([membersCard(context), isAdmin && invitationsCard(context)]);
   const inviteButton =
     isAdmin && button("Invite someone", () => openInviteDialog(context), "primary");
-  return page("Members", "Who can see this domain.", inviteButton, cards);
+  const subtitle = context.scope ? "Your own access to this domain." : "Who can see this domain.";
+  return page("Members", subtitle, inviteButton, cards);
 }

@@ -254,7 +254,7 @@ function coverageCell({ labels, things }) {
 export async function view(context) {
   /** @type {Rule[]} */
   const rules = await listAll(context.paths.rules);
-  const canEdit = context.can("editor");
+  const canEdit = context.canChangeDomain();
   /** @type {Column<Rule>[]} */
   const columns = [
     ["Rule", (rule) => h("b", "", rule.name)],

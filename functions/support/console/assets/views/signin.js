@@ -156,7 +156,7 @@ function newAccountForm(acceptInvitation, submitClass) {
  * @param {string} link
  */
 async function invitationPage(context, link) {
-  /** @type {[{domain: string, name: string | null, role: Role, brand?: Brand}, Caller | null, oidc.Provider | null]} */
+  /** @type {[{domain: string, name: string | null, role: Role, scope?: Scope, brand?: Brand}, Caller | null, oidc.Provider | null]} */
   const [invitation, me, provider] = await Promise.all([
     sendJson("POST", PATHS.previewInvitation, { link }),
     getToken() ? getJson(PATHS.me) : null,
@@ -174,6 +174,7 @@ async function invitationPage(context, link) {
   return centredPage(
     `Join ${invitation.name ?? invitation.domain}`,
     h("p", "muted", `You are invited with the role ${invitation.role}.`),
+    invitation.scope && h("p", "muted", "Your access will be limited to certain things."),
     me?.username && button(`Join as ${me.username}`, accept, "primary"),
     newAccountForm(accept, me?.username ? "" : "primary"),
     provider &&

@@ -165,7 +165,7 @@ export function correctionsCard(context, thing, thingFields, names) {
   /** @param {Correction} entry */
   const removeButton = (entry) =>
     button("Remove", () => confirmRemove(context, thing, entry), "small quiet");
-  if (context.can("editor")) columns.push(["", removeButton]);
+  if (context.canChangeThings()) columns.push(["", removeButton]);
 
   /**
    * @param {Kind} kind
@@ -174,7 +174,7 @@ export function correctionsCard(context, thing, thingFields, names) {
   const add = (kind, selected) =>
     openAddDialog(context, thing, kind, select("field", [...labels], selected));
   const firstCounter = names.find((name) => settingsOf(thingFields, name).counter);
-  const addButtons = context.can("editor") &&
+  const addButtons = context.canChangeThings() &&
     names.length > 0 && [
       button("Add a calibration", () => add(calibration(zone))),
       button("Record a meter replacement", () => add(replacement(zone), firstCounter)),

@@ -106,11 +106,13 @@ function openDeleteDialog(context, thing, name) {
  * @param {ThingPage} page
  */
 export async function thingFieldsTab(context, { thing, latest, thingFields }) {
-  const canEdit = context.can("editor");
+  const canEdit = context.canChangeThings();
   /** @type {[FieldProfile[], LatestValues]} */
   const [allProfiles, stored] = await Promise.all([
     listAll(context.paths.profiles),
-    canEdit ? getJson(context.paths.thing(thing.thing).latest, { raw: true }) : latest,
+    context.canChangeDomain()
+      ? getJson(context.paths.thing(thing.thing).latest, { raw: true })
+      : latest,
   ]);
   const profiles = allProfiles.filter((profile) => hasLabels(thing, profile.labels));
   const names = sortFields(thingFields, Object.keys({ ...latest.fields, ...thingFields.fields }));
@@ -131,7 +133,8 @@ export async function thingFieldsTab(context, { thing, latest, thingFields }) {
       : h("span", "muted", "No value");
   /** @param {string} name */
   const actionsCell = (name) => [
-    Object.hasOwn(stored.fields, name) &&
+    context.canChangeDomain() &&
+      Object.hasOwn(stored.fields, name) &&
       button("Delete values…", () => openDeleteDialog(context, thing, name), "small quiet"),
     button("Edit", () => edit({ name }), "small"),
   ];

@@ -21,29 +21,37 @@ import { saveWithRetentionCheck } from "./retention.js";
 import { transfersCard } from "./thing-transfers.js";
 
 /**
- * @param {Domain} domain
+ * The labels, the aliases and the retention are only for an editor without a scope.
+ * @param {DomainContext} context
  * @param {Thing} thing
  */
-function settingsFields(domain, thing) {
+function settingsFields({ domain, scope }, thing) {
   return [
     field("Display name", input("name", thing.name)),
     h(
       "div",
       "columns",
-      field("Labels", textarea("labels", formatPairs(thing.labels)), "One “key: value” per line."),
+      !scope &&
+        field(
+          "Labels",
+          textarea("labels", formatPairs(thing.labels)),
+          "One “key: value” per line.",
+        ),
       field("Units", textarea("units", formatPairs(thing.units)), "One “field: unit” per line."),
     ),
-    field(
-      "Aliases",
-      input("aliases", thing.aliases?.join(" "), { autocapitalize: "off" }),
-      "The IDs of other devices that write to this thing, separated by spaces.",
-    ),
+    !scope &&
+      field(
+        "Aliases",
+        input("aliases", thing.aliases?.join(" "), { autocapitalize: "off" }),
+        "The IDs of other devices that write to this thing, separated by spaces.",
+      ),
     field("Attributes", textarea("attributes", prettyJson(thing.attributes)), "Any JSON object."),
-    field(
-      "Retention",
-      input("retention", thing.retention, { placeholder: domain.retention ?? "forever" }),
-      "Such as 90d, 6mo or forever. Leave it empty to use the domain's retention.",
-    ),
+    !scope &&
+      field(
+        "Retention",
+        input("retention", thing.retention, { placeholder: domain.retention ?? "forever" }),
+        "Such as 90d, 6mo or forever. Leave it empty to use the domain's retention.",
+      ),
     checkbox(
       "disabled",
       "Disabled: the thing keeps its history, accepts no readings and raises no alerts",
@@ -58,17 +66,23 @@ function settingsFields(domain, thing) {
  * @param {StringMap} values
  */
 function saveSettings(context, thing, values) {
+  const domainWide = context.scope
+    ? {}
+    : {
+        labels: parsePairs(values.labels, thing.labels),
+        aliases: splitWords(values.aliases),
+        retention: values.retention || null,
+      };
+  const current = { aliases: [], ...thing };
   const edited = {
-    ...thing,
+    ...current,
+    ...domainWide,
     name: values.name || null,
-    labels: parsePairs(values.labels, thing.labels),
     units: parsePairs(values.units, thing.units),
-    aliases: splitWords(values.aliases),
     attributes: parseObject(values.attributes),
-    retention: values.retention || null,
     disabled: "disabled" in values,
   };
-  const changes = mergePatch({ aliases: [], ...thing }, edited);
+  const changes = mergePatch(current, edited);
   return saveWithRetentionCheck(context, thing, changes, async (patch) => {
     await sendJson("PATCH", context.paths.thing(thing.thing).self, patch);
     await context.refresh();
@@ -98,12 +112,10 @@ function confirmDelete(context, thing) {
  * @param {Thing} thing
  */
 export function thingSettings(context, thing) {
-  const fields = settingsFields(context.domain, thing);
+  const fields = settingsFields(context, thing);
   const settingsForm = form(fields, "Save", (values) => saveSettings(context, thing, values));
+  const details = card("Details", null, h("div", "card-body", settingsForm));
+  if (context.scope) return details;
   const deleteButton = button("Delete…", () => confirmDelete(context, thing), "danger");
-  return [
-    card("Details", null, h("div", "card-body", settingsForm)),
-    transfersCard(context, thing),
-    card("Delete this thing", deleteButton),
-  ];
+  return [details, transfersCard(context, thing), card("Delete this thing", deleteButton)];
 }

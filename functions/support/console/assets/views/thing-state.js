@@ -75,7 +75,7 @@ export async function thingState(context, thing) {
   const path = context.paths.thing(thing.thing).state;
   /** @type {State} */
   let shown = await getJson(path);
-  const desired = context.can("editor") ? desiredEditor(context, path, shown) : desiredText();
+  const desired = context.canChangeThings() ? desiredEditor(context, path, shown) : desiredText();
   const reported = h("div", "stack", reportedCard(shown));
   desired.show(shown);
   poll(context.signal, POLL_SECONDS, async () => {

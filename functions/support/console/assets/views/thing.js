@@ -29,12 +29,14 @@ function availableTabs(context, data) {
     { name: "fields", text: "Fields", render: thingFields },
     { name: "state", text: "State", render: () => thingState(context, thing) },
   ];
-  const editorTabs = [
-    { name: "keys", text: "Keys", render: thingKeys },
-    { name: "settings", text: "Settings", render: thingSettings },
-  ];
+  const keysTab = { name: "keys", text: "Keys", render: thingKeys };
+  const settingsTab = { name: "settings", text: "Settings", render: thingSettings };
   const base = thingHref(context.domain.domain, thing.thing);
-  const allowed = context.can("editor") ? [...viewerTabs, ...editorTabs] : viewerTabs;
+  const allowed = [
+    ...viewerTabs,
+    ...(context.canChangeDomain() ? [keysTab] : []),
+    ...(context.canChangeThings() ? [settingsTab] : []),
+  ];
   return allowed.map((tab) => ({ ...tab, href: tab.name ? `${base}/${tab.name}` : base }));
 }
 
@@ -73,7 +75,7 @@ function alertBanner(context, alert, thingFields) {
 export async function view(context) {
   const [name, tabName] = context.segments;
   // This page needs no thing, because a rename or a move removes it.
-  if (tabName === "transfer" && context.can("editor"))
+  if (tabName === "transfer" && context.canChangeDomain())
     return (await import("./transfer-status.js")).transferPage(context, name);
   const paths = context.paths.thing(name);
   /** @type {[Thing, LatestValues, ThingFields, Alert[]]} */
