@@ -12,7 +12,7 @@ use crate::{
     audit_log::AuditLog,
     deletion, id_records, memberships,
     metrics::time_index,
-    models::{Domain, Membership, Role, User},
+    models::{Domain, Membership, Role, Scope, User},
     retention, rule_reviews,
     tasks::PurgeDomain,
 };
@@ -73,19 +73,32 @@ pub async fn insert_new(
 
 /// Lists the caller's domains by name. An operator gets all domains, in no particular order.
 pub async fn list(caller: &Caller, request: &PageRequest) -> Result<Page<Stored<Domain>>> {
+    let page = list_with_scopes(caller, request).await?;
+    Ok(page.map(|(domain, _)| domain))
+}
+
+/// Like [`list`], with the caller's scope in each domain.
+pub async fn list_with_scopes(
+    caller: &Caller,
+    request: &PageRequest,
+) -> Result<Page<(Stored<Domain>, Option<Scope>)>> {
     caller.require_unrestricted()?;
     match &caller.principal {
         Principal::User(user) if user.value.operator => {
             let source = ListSource::Scan(Table::Domains);
-            pagination::list_entities(&caller.store, source, request, |_| true).await
+            let page =
+                pagination::list_entities::<Domain>(&caller.store, source, request, |_| true)
+                    .await?;
+            Ok(page.map(|domain| (domain, None)))
         }
         Principal::User(user) => {
-            memberships::page_for_user(&caller.store, user, request, |_, domain| domain).await
+            let with_scope = |member: Stored<Membership>, domain| (domain, member.value.scope);
+            memberships::page_for_user(&caller.store, user, request, with_scope).await
         }
         Principal::DomainKey { domain, role } if role.as_role().is_some() => {
             let only = PageItem {
                 position: domain.value.domain.to_string(),
-                item: domain.clone(),
+                item: (domain.clone(), caller.token.scope.clone()),
             };
             Ok(Page {
                 items: vec![only],

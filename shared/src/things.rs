@@ -7,7 +7,7 @@ use series::{InputError, InputLocation};
 use store::{
     Attempt, Change, Error, Name, Page, PageRequest, Query, ReadConsistency, Result,
     SortKeyCondition, Store, Stored, Write, entity,
-    pagination::{self, ListSource},
+    pagination::{ListSource, Paginator},
     retry_on_conflict,
     schema::Table,
     text,
@@ -19,7 +19,7 @@ use crate::{
     deletion, id_records, jobs,
     metrics::layout,
     models::{
-        Domain, Secret, Thing,
+        Domain, Scope, Secret, Thing,
         marks::{NAME_SOURCE, may_have_aliases},
     },
     retention, rule_reviews,
@@ -200,9 +200,17 @@ pub async fn list(
     filter: impl Fn(&Thing) -> bool,
     request: &PageRequest,
 ) -> Result<Page<Stored<Thing>>> {
-    let sort = prefix.map_or(SortKeyCondition::All, |prefix| {
-        SortKeyCondition::Prefix(prefix.to_string())
-    });
+    let page = list_stored(access, prefix, |thing| filter(&thing.value), request).await?;
+    Ok(page.map(|thing| access.shown_thing(thing)))
+}
+
+/// Like [`list`], but the things have all their corrections, so they are not for a reply.
+pub async fn list_stored(
+    access: &Access<View>,
+    prefix: Option<&Name>,
+    filter: impl Fn(&Stored<Thing>) -> bool,
+    request: &PageRequest,
+) -> Result<Page<Stored<Thing>>> {
     if let Some(prefix) = prefix
         && let Some(cursor) = &request.after
         && !cursor.starts_with(&**prefix)
@@ -210,12 +218,30 @@ pub async fn list(
         let detail = "this cursor belongs to another list";
         return Err(Error::malformed("cursor", detail));
     }
-    let source = ListSource::Query(Query {
-        sort,
-        ..Query::new(Table::Things, access.domain_name())
-    });
-    let is_listed = |thing: &Thing| access.can_see(thing) && filter(thing);
-    pagination::list_entities(access.store(), source, request, is_listed).await
+    let source = list_source(access, prefix.map(|prefix| &**prefix));
+    let mut paginator =
+        Paginator::new(access.store(), source, request).hiding_skipped_if(access.scope().is_some());
+    while let Some(mut found) = paginator.read_entities::<Thing>().await? {
+        found.retain(|listed| access.can_see(&listed.item.value) && filter(&listed.item));
+        paginator.extend(found);
+    }
+    Ok(paginator.finish())
+}
+
+/// A scope that names its things is read by name, so that its cost does not grow with the domain.
+fn list_source(access: &Access<View>, prefix: Option<&str>) -> ListSource {
+    let domain = access.domain_name();
+    if let Some(names) = access.scope().and_then(Scope::only_names) {
+        let prefix = prefix.unwrap_or_default();
+        let names = names.iter().filter(|name| name.starts_with(prefix));
+        let keys = names.map(|name| Thing::key(domain, name));
+        return ListSource::Keys(Table::Things, keys.collect());
+    }
+    let sort = prefix.map(|prefix| SortKeyCondition::Prefix(prefix.into()));
+    ListSource::Query(Query {
+        sort: sort.unwrap_or_default(),
+        ..Query::new(Table::Things, domain)
+    })
 }
 
 /// Reads a live thing that the caller can see.
@@ -223,7 +249,7 @@ pub async fn get<N: CanRead>(access: &Access<N>, thing: &Name) -> Result<Stored<
     let key = Thing::key(access.domain_name(), thing);
     let found: Stored<Thing> = entity::load(access.store(), &key).await?;
     access.require_visible(&found.value)?;
-    Ok(found)
+    Ok(access.shown_thing(found))
 }
 
 /// Applies `change` to the thing. If another request changes the thing meanwhile, `change` runs again.

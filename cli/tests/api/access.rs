@@ -170,7 +170,7 @@ const THINGSPEAK: &str = "bbbbyybbbbbbbbbbbb";
 /// As [`GRID`], for the adapters. The letter `b` means 400, and `{key}` stands for the caller's
 /// token.
 #[rustfmt::skip]
-const ADAPTER_GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
+pub const ADAPTER_GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/", "?code=1&state=2", "", 200, OPEN),
     ("GET", "/ping", "", "", 204, OPEN),
     ("POST", "/write", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
@@ -239,7 +239,12 @@ impl Fixture {
                     app.member("acme", &format!("an-{caller}"), caller).await
                 }
                 "operator" => app.operator.clone(),
-                "scoped" => app.member_with("acme", caller, scoped_editor.clone()).await,
+                "scoped" => {
+                    // Labels make the functions list the domain's things, which needs a grant.
+                    let mut membership = scoped_editor.clone();
+                    membership["scope"]["labels"] = json!({"shop": ["s1"]});
+                    app.member_with("acme", caller, membership).await
+                }
                 "scoped-key" => {
                     app.key("/v1/domains/acme/keys", scoped_editor.clone())
                         .await

@@ -1,11 +1,11 @@
 //! An alert, and the records in which it is stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use shared::{access::Caller, models::Thing};
+use shared::models::{Scope, Thing};
 use store::{
     Name, Result, Stored, Write,
     records::{DomainRecords, HISTORY_TTL, Versioned},
@@ -35,6 +35,8 @@ pub enum CloseReason {
     ThingDeleted,
     ThingTransferred,
     DomainSuspended,
+    /// The alert was still firing when the caller's scope ended. Other callers see how it went on.
+    ScopeEnded,
 }
 
 /// One period in which a rule fired for a thing.
@@ -61,8 +63,8 @@ pub struct Alert {
     #[schema(value_type = Option<String>, format = DateTime)]
     pub resolved_at: Option<Timestamp>,
     pub reason: Option<CloseReason>,
-    /// Who acknowledged the alert: a username, or `key:ID`. Keys below `admin` see `(user)` in
-    /// place of a username.
+    /// Who acknowledged the alert: a username, or `key:ID`. Keys below `admin`, and members who
+    /// have a scope, see `(user)` in place of another's username.
     pub acked_by: Option<String>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub acked_at: Option<Timestamp>,
@@ -94,16 +96,13 @@ pub(crate) struct StoredAlert {
 }
 
 impl Alert {
-    /// Replaces usernames with `(user)`, unless the caller may see them.
-    pub(crate) fn hide_usernames_from(&mut self, caller: &Caller) {
-        for actor in [&mut self.acked_by, &mut self.note_by]
-            .into_iter()
-            .flatten()
-        {
-            if !caller.can_see_usernames() && !actor.starts_with("key:") {
-                *actor = "(user)".into();
-            }
-        }
+    /// Whether the scope shows this alert, whose thing has `labels`. An alert that began outside
+    /// the scope's times is hidden, because it tells of readings from then.
+    pub(crate) fn is_within(&self, scope: &Scope, labels: &BTreeMap<String, String>) -> bool {
+        let times = scope.time_range();
+        scope.covers(&self.thing, labels)
+            && times.contains(self.since)
+            && times.contains(self.fired_at)
     }
 }
 

@@ -290,6 +290,7 @@ impl CloseReason {
             Self::ThingDeleted => "The thing was deleted",
             Self::ThingTransferred => "The thing was renamed, moved or absorbed",
             Self::DomainSuspended => "The domain was suspended",
+            Self::ScopeEnded => "Your access ended",
         }
     }
 }

@@ -8,13 +8,15 @@ use shared::{
     audit_log::AuditLog,
     domains, memberships,
     metrics::skew::is_from_wrong_clock,
-    models::Domain,
+    models::{Domain, Scope, Thing},
 };
 use store::{
-    Error, Name, Result, Store, Stored, Username, named_record::NamedRecord, records::Versioned,
+    Error, Name, ReadConsistency, Result, Store, Stored, Username, named_record::NamedRecord,
+    records::Versioned,
 };
 
 use crate::{
+    alert::Alert,
     channel::{ChannelFailure, ChannelKind, StoredChannel, signing_key},
     delivery::Delivery,
     mail_lease::MailLeases,
@@ -47,6 +49,8 @@ pub struct OpenChannel {
     record: Versioned<StoredChannel>,
     /// Set if a mail channel was opened for just one of its recipients.
     recipient: Option<Username>,
+    /// The scope of `recipient`.
+    recipient_scope: Option<Scope>,
 }
 
 impl OpenChannel {
@@ -63,6 +67,7 @@ impl OpenChannel {
             return Ok(None);
         };
         let url = stored.channel.url.clone().unwrap_or_default();
+        let mut recipient_scope = None;
         let destination = match stored.channel.kind {
             ChannelKind::Webhook => {
                 let key = stored.secret.as_deref().and_then(signing_key);
@@ -77,7 +82,12 @@ impl OpenChannel {
             ChannelKind::Email => {
                 let mut to = stored.channel.to.clone();
                 to.retain(|username| recipient.is_none_or(|recipient| recipient == username));
-                Destination::Email(memberships::email_addresses(store, &domain, &to).await?)
+                let members = memberships::email_addresses(store, &domain, &to).await?;
+                recipient_scope = recipient.and_then(|name| members.get(name)?.1.clone());
+                let addresses = members
+                    .into_iter()
+                    .map(|(name, (address, _))| (name, address));
+                Destination::Email(addresses.collect())
             }
         };
         if recipient.is_some()
@@ -92,24 +102,40 @@ impl OpenChannel {
             stored,
             record,
             recipient: recipient.cloned(),
+            recipient_scope,
         }))
     }
 
     /// Opens the channel of a delivery. `None` if the channel, its domain or the recipient no
-    /// longer exists.
+    /// longer exists, or if the notice is outside the recipient's scope.
     pub(crate) async fn for_delivery(system: &System, delivery: &Delivery) -> Result<Option<Self>> {
-        match domains::find_live(system.store(), &delivery.domain).await? {
-            Some(domain) if domain.id() == delivery.domain_id => {
-                Self::open(
-                    system.store(),
-                    domain,
-                    &delivery.channel,
-                    delivery.recipient.as_ref(),
-                )
-                .await
-            }
-            _ => Ok(None),
-        }
+        let store = system.store();
+        let domain = domains::find_live(store, &delivery.domain).await?;
+        let Some(domain) = domain.filter(|domain| domain.id() == delivery.domain_id) else {
+            return Ok(None);
+        };
+        let recipient = delivery.recipient.as_ref();
+        let Some(channel) = Self::open(store, domain, &delivery.channel, recipient).await? else {
+            return Ok(None);
+        };
+        let is_visible = channel.recipient_can_see(&delivery.notice).await?;
+        Ok(is_visible.then_some(channel))
+    }
+
+    /// Judges by the thing's present labels, so that a retry follows a change of the labels.
+    async fn recipient_can_see(&self, notice: &Notice) -> Result<bool> {
+        let Some(scope) = &self.recipient_scope else {
+            return Ok(true);
+        };
+        let alert: Alert = serde_json::from_str(&notice.data).map_err(Error::storage)?;
+        let keys = vec![Thing::key(&alert.domain, &alert.thing)];
+        let found = self
+            .store
+            .get_many(keys, ReadConsistency::Consistent)
+            .await?;
+        let thing = found.into_values().find_map(Stored::<Thing>::decode);
+        let labels = thing.map(|thing| thing.value.labels).unwrap_or_default();
+        Ok(alert.is_within(scope, &labels) && scope.time_range().contains(notice.at))
     }
 
     /// Opens a channel and builds a test notice for it. Tests are rate-limited per domain.

@@ -10,13 +10,9 @@ use shared::{
         marks::{PAUSED, is_paused},
     },
     tasks::ReviewRules,
+    things,
 };
-use store::{
-    Attempt, Name, Page, PageItem, PageRequest, Query, Result,
-    pagination::{ListSource, Paginator},
-    retry_on_conflict,
-    schema::Table,
-};
+use store::{Attempt, Name, Page, PageRequest, Result, Stored, retry_on_conflict};
 use utoipa::ToSchema;
 
 /// A thing that was restored from a backup and has not reported since. Its alerts are paused.
@@ -36,23 +32,11 @@ pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<P
             unreadable: 0,
         });
     }
-    let mut paginator = Paginator::new(
-        access.store(),
-        ListSource::Query(Query::new(Table::Things, access.domain_name())),
-        request,
-    );
-    while let Some(found) = paginator.read_entities::<Thing>().await? {
-        let paused = found
-            .into_iter()
-            .filter(|listed| is_paused(&domain, &listed.item) && !listed.item.value.disabled);
-        paginator.extend(paused.map(|PageItem { position, item }| PageItem {
-            position,
-            item: PausedThing {
-                thing: item.value.thing,
-            },
-        }));
-    }
-    Ok(paginator.finish())
+    let is_listed = |thing: &Stored<Thing>| is_paused(&domain, thing) && !thing.value.disabled;
+    let page = things::list_stored(access, None, is_listed, request).await?;
+    Ok(page.map(|thing| PausedThing {
+        thing: thing.value.thing,
+    }))
 }
 
 /// Resumes alerts for all the domain's things, and queues an evaluation of its rules.

@@ -68,7 +68,7 @@ pub struct Rule {
     /// Cover only things that have all these labels.
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
-    /// The channels to notify.
+    /// The channels to notify. A caller who has a scope gets an empty list.
     #[serde(default)]
     #[schema(value_type = Vec<Name>)]
     pub channels: BTreeSet<Name>,

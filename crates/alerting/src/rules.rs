@@ -14,6 +14,7 @@ use store::{
     records::DomainRecords,
     retry_on_conflict,
 };
+use telemetry::VisibleThings;
 
 use crate::{
     channel::StoredChannel,
@@ -26,12 +27,27 @@ const MAX_RULES: usize = 100;
 const MAX_RULE_BYTES: usize = 32 * 1024;
 
 pub async fn get(access: &Access<View>, name: &Name) -> Result<Rule> {
-    named_record::get::<StoredRule>(&access.records(), name).await
+    let visible = VisibleThings::load(access).await?;
+    let rule = named_record::get::<StoredRule>(&access.records(), name).await?;
+    shown(rule, &visible).ok_or(Error::NotFound(StoredRule::NOUN))
 }
 
 /// Lists the domain's rules in order of name.
 pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<Rule>> {
-    named_record::list::<StoredRule>(&access.records(), request).await
+    let visible = VisibleThings::load(access).await?;
+    let show = |rule| shown(rule, &visible);
+    named_record::list_shown::<StoredRule>(&access.records(), request, show).await
+}
+
+/// The rule as the caller may see it. `None` if it is only for things outside the caller's scope.
+fn shown(mut rule: Rule, visible: &VisibleThings) -> Option<Rule> {
+    if visible.things().is_some() {
+        let names = visible.narrow(&Vec::from_iter(rule.things), &rule.labels)?;
+        rule.things = BTreeSet::from_iter(names);
+        // Channels are often named after other members, or after other things' sites.
+        rule.channels.clear();
+    }
+    Some(rule)
 }
 
 /// Creates or replaces a rule. `check_etag` receives the ETag of the existing rule, if there is

@@ -13,6 +13,7 @@ use store::{
     records::etag,
     retry_on_conflict,
 };
+use telemetry::VisibleThings;
 
 use crate::combination::check_all_things;
 
@@ -42,12 +43,21 @@ pub struct SavedProfile {
 }
 
 pub async fn get(access: &Access<View>, name: &Name) -> Result<Profile> {
-    named_record::get::<StoredProfile>(&access.records(), name).await
+    let visible = VisibleThings::load(access).await?;
+    let profile = named_record::get::<StoredProfile>(&access.records(), name).await?;
+    shown(profile, &visible).ok_or(Error::NotFound(StoredProfile::NOUN))
 }
 
 /// Lists the domain's profiles in order of name.
 pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<Profile>> {
-    named_record::list::<StoredProfile>(&access.records(), request).await
+    let visible = VisibleThings::load(access).await?;
+    let show = |profile| shown(profile, &visible);
+    named_record::list_shown::<StoredProfile>(&access.records(), request, show).await
+}
+
+/// `None` if the profile is only for things outside the caller's scope.
+fn shown(profile: Profile, visible: &VisibleThings) -> Option<Profile> {
+    visible.narrow(&[], &profile.labels).map(|_| profile)
 }
 
 /// Creates or replaces a profile. `check_etag` receives the ETag of the existing profile, if there

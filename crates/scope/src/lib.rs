@@ -47,6 +47,11 @@ impl Scope {
         matches_labels || self.things.contains(thing)
     }
 
+    /// The names of all the things that the scope can cover. `None` if it also covers by labels.
+    pub fn only_names(&self) -> Option<&BTreeSet<Name>> {
+        self.labels.is_none().then_some(&self.things)
+    }
+
     /// The times whose readings the scope shows.
     pub fn time_range(&self) -> Range {
         Range {

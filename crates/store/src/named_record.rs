@@ -51,13 +51,22 @@ pub async fn list<R: NamedRecord>(
     records: &DomainRecords,
     request: &PageRequest,
 ) -> Result<Page<R::Reply>> {
+    list_shown::<R>(records, request, Some).await
+}
+
+/// Like [`list`], but `show` gives each record as the caller may see it, or `None` to hide it.
+pub async fn list_shown<R: NamedRecord>(
+    records: &DomainRecords,
+    request: &PageRequest,
+    show: impl Fn(R::Reply) -> Option<R::Reply>,
+) -> Result<Page<R::Reply>> {
     let query = records.query(SortKeyCondition::Prefix(R::PREFIX.into()));
-    let mut paginator = records.paginator(query, request)?;
+    let mut paginator = records.paginator(query, request)?.hiding_skipped_if(true);
     while let Some(found) = records.read_page::<_, R>(&mut paginator).await? {
-        paginator.extend(found.into_iter().map(|listed| PageItem {
-            position: listed.position,
-            item: listed.item.into_reply(),
-        }));
+        for PageItem { position, item } in found {
+            let shown = show(item.into_reply());
+            paginator.extend(shown.map(|item| PageItem { position, item }));
+        }
     }
     Ok(paginator.finish())
 }

@@ -1,6 +1,9 @@
 //! Fills one page of an API list. Filters can drop items, so a page may take several reads.
 
-use crate::{Entity, Item, Query, Result, Store, Stored, get_text, schema::Table, text};
+use crate::{
+    Entity, Error, Item, Key, Query, ReadConsistency, Result, Store, Stored, get_text,
+    read::ItemPage, schema::Table, text,
+};
 
 /// Limits the reads for one page. A filter that matches few items then gives a short page with a
 /// cursor, instead of a slow reply.
@@ -38,6 +41,8 @@ pub struct PageItem<T> {
 pub enum ListSource {
     Scan(Table),
     Query(Query),
+    /// The items with these keys, which are of one partition and in ascending order.
+    Keys(Table, Vec<Key>),
 }
 
 /// Builds a [`Page`] in steps, so that the caller can filter and convert the items.
@@ -49,6 +54,7 @@ pub struct Paginator<'a, T> {
     source: ListSource,
     limit: usize,
     reads: usize,
+    hides_skipped: bool,
     page: Page<T>,
 }
 
@@ -58,6 +64,7 @@ impl ListSource {
         match self {
             Self::Scan(table) => table.spec().keys.partition,
             Self::Query(query) => query.key_schema().sort.unwrap_or_default(),
+            Self::Keys(table, _) => table.spec().keys.sort.unwrap_or_default(),
         }
     }
 
@@ -88,14 +95,27 @@ impl<'a, T> Paginator<'a, T> {
             source,
             limit: request.limit,
             reads: 0,
+            hides_skipped: false,
             page,
+        }
+    }
+
+    /// With `hides_skipped`, the page tells nothing about the items that it leaves out. It does not
+    /// count unreadable items, and its cursor is the position of one of its own items. So it reads
+    /// on past any number of skipped items, for as long as the request's budget lasts.
+    #[must_use]
+    pub fn hiding_skipped_if(self, hides_skipped: bool) -> Self {
+        Self {
+            hides_skipped,
+            ..self
         }
     }
 
     fn should_stop(&self) -> bool {
         let is_at_end = self.page.next.is_none();
         let is_full = self.page.items.len() > self.limit;
-        let is_out_of_budget = self.reads == MAX_READS || self.store.is_budget_spent();
+        let has_read_enough = self.reads == MAX_READS && !self.hides_skipped;
+        let is_out_of_budget = has_read_enough || self.store.is_budget_spent();
         self.reads > 0 && (is_at_end || is_full || is_out_of_budget)
     }
 
@@ -103,6 +123,10 @@ impl<'a, T> Paginator<'a, T> {
     /// budget is spent.
     pub async fn read(&mut self) -> Result<Option<Vec<PageItem<Item>>>> {
         if self.should_stop() {
+            if self.hides_skipped && self.page.next.is_some() && self.page.items.is_empty() {
+                let detail = "the list could not be searched within one request; ask for a smaller part of it";
+                return Err(Error::QueryTooLarge(detail.into()));
+            }
             return Ok(None);
         }
         let after = self
@@ -125,6 +149,9 @@ impl<'a, T> Paginator<'a, T> {
                     ..query.clone()
                 };
                 self.store.query(&query).await?
+            }
+            ListSource::Keys(_, keys) => {
+                read_keys(self.store, keys, self.page.next.as_deref(), limit).await?
             }
         };
         let attribute = self.source.position_attribute();
@@ -161,12 +188,36 @@ impl<'a, T> Paginator<'a, T> {
 
     /// Cuts the page to the requested limit, and returns it.
     pub fn finish(mut self) -> Page<T> {
-        if self.page.items.len() > self.limit {
+        let may_end_at_hidden = self.hides_skipped && self.page.next.is_some();
+        if self.page.items.len() > self.limit || may_end_at_hidden {
             self.page.items.truncate(self.limit);
             self.page.next = self.page.items.last().map(|last| last.position.clone());
         }
+        if self.hides_skipped {
+            self.page.unreadable = 0;
+        }
         self.page
     }
+}
+
+/// Reads up to `limit` of the keys whose sort key follows `after`, as a query would.
+async fn read_keys(
+    store: &Store,
+    keys: &[Key],
+    after: Option<&str>,
+    limit: usize,
+) -> Result<ItemPage> {
+    let start = keys.partition_point(|key| Some(key.sort.as_str()) <= after);
+    let unread = &keys[start..];
+    let (batch, later) = unread.split_at(limit.min(unread.len()));
+    let found = store
+        .get_many(batch.to_vec(), ReadConsistency::Consistent)
+        .await?;
+    let items = batch.iter().filter_map(|key| found.get(key));
+    Ok(ItemPage {
+        items: items.map(|item| Item::clone(item)).collect(),
+        next: batch.last().filter(|_| !later.is_empty()).map(Key::to_item),
+    })
 }
 
 /// Reads one page of the entities that are not deleted and that pass `filter`.
@@ -187,17 +238,25 @@ pub async fn list_entities<T: Entity>(
     Ok(paginator.finish())
 }
 
+impl<T> Page<T> {
+    /// Converts each item, and keeps its position.
+    pub fn map<U>(self, convert: impl Fn(T) -> U) -> Page<U> {
+        let convert = |PageItem { position, item }| PageItem {
+            position,
+            item: convert(item),
+        };
+        Page {
+            items: self.items.into_iter().map(convert).collect(),
+            next: self.next,
+            unreadable: self.unreadable,
+        }
+    }
+}
+
 impl<T: Entity> Page<Stored<T>> {
     /// Applies [`Stored::with_extra_shown`] to each item.
     #[must_use]
     pub fn with_extra_shown(self, is_shown: bool) -> Self {
-        let show = |listed: PageItem<Stored<T>>| PageItem {
-            item: listed.item.with_extra_shown(is_shown),
-            ..listed
-        };
-        Self {
-            items: self.items.into_iter().map(show).collect(),
-            ..self
-        }
+        self.map(|item| item.with_extra_shown(is_shown))
     }
 }

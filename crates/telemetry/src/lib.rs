@@ -24,6 +24,7 @@ mod thing_filter;
 mod thing_search;
 mod thing_set;
 pub mod time_index;
+mod visible_things;
 mod warnings;
 mod write;
 
@@ -42,6 +43,7 @@ pub use scan::ReadingScan;
 pub use thing_filter::{SelectedThings, ThingFilter, ThingsParams, select_things};
 pub use thing_search::ThingSearch;
 pub use thing_set::ThingSet;
+pub use visible_things::VisibleThings;
 pub use warnings::abbreviated_list;
 pub use write::{
     MetadataUpdates, OverwritePolicy, ResolvedThing, RowBatch, WriteMode, WriteOptions,

@@ -63,6 +63,7 @@ impl<'a> ReadingScan<'a> {
         order: Order,
         fields: &'a FieldFilter,
     ) -> Self {
+        let range = range.intersection(thing_readings.tenancy());
         Self {
             thing_readings,
             fields,

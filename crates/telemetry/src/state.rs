@@ -139,9 +139,12 @@ async fn generation(store: &Store, entities: [Key; 2]) -> Result<String> {
     Ok(generation)
 }
 
-/// Returns an empty state for a thing that has none.
+/// Returns an empty state for a thing that has none, and to a caller outside their tenancy.
 pub async fn get(access: &Access<ReadReadings>, thing: &Name) -> Result<State> {
     let thing_access = metrics::thing_access(access, thing).await?;
+    if !access.sees_present() {
+        return Ok(State::default());
+    }
     let (state, _) = read(access.store(), thing_access.readings()).await?;
     Ok(state)
 }

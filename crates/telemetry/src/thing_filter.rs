@@ -97,11 +97,11 @@ async fn select_from_list(
     is_match: impl Fn(&Thing) -> bool,
     request: &PageRequest,
 ) -> Result<SelectedThings> {
-    let page = things::list(access, None, is_match, request).await?;
+    let page = things::list_stored(access, None, |thing| is_match(&thing.value), request).await?;
     let things: Vec<_> = page
         .items
         .into_iter()
-        .map(|listed| readings_of(access, listed.item))
+        .map(|listed| ThingReadings::for_caller(access, listed.item))
         .collect();
     access.store().raise_limits_for_things(things.len());
     ThingReadings::load_sources(&things).await?;
@@ -142,13 +142,11 @@ async fn select_by_name(
             continue;
         };
         if is_match(&thing.value) {
-            selected.things.push(readings_of(access, thing));
+            selected
+                .things
+                .push(ThingReadings::for_caller(access, thing));
         }
     }
     ThingReadings::load_sources(&selected.things).await?;
     Ok(selected)
-}
-
-fn readings_of(access: &Access<View>, thing: Stored<Thing>) -> ThingReadings {
-    ThingReadings::new(access.store(), access.stored_domain(), thing).strict()
 }

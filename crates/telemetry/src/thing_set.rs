@@ -1,6 +1,7 @@
 //! The things of one query, and how the request's time is divided among them.
 
 use jiff::Timestamp;
+use series::Range;
 use shared::{
     access::{Access, View},
     metrics::ThingReadings,
@@ -9,7 +10,7 @@ use store::{Error, Name, PageRequest, Result};
 
 use crate::{ThingFilter, select_things, warnings};
 
-const MAX_THINGS: usize = 10_000;
+pub(crate) const MAX_THINGS: usize = 10_000;
 /// How many things a query reads at once.
 pub(crate) const CONCURRENT_THINGS: usize = 8;
 
@@ -49,6 +50,13 @@ impl ThingSet {
     pub fn forget_missing_things(&mut self) {
         self.unknown.clear();
         self.warnings.clear();
+    }
+
+    /// The times that the caller's scope covers, which are the same for all the things.
+    pub(crate) fn tenancy(&self) -> Range {
+        self.things
+            .first()
+            .map_or(Range::ALL, ThingReadings::tenancy)
     }
 
     /// The things, and the warnings about their selection.

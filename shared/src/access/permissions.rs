@@ -48,6 +48,7 @@ impl Permission for ViewDashboard {
 impl Permission for Respond {
     const ROLE: Role = Role::Responder;
     const ALLOWS_SCOPE: bool = true;
+    const NEEDS_CURRENT_SCOPE: bool = true;
 }
 
 impl Permission for EditThing {

@@ -90,22 +90,21 @@ pub async fn list_of_user(
     page_for_user(store, &user, request, |membership, _| membership).await
 }
 
-/// The email addresses of those `usernames` that are current members and have an address.
+/// The email addresses of those `usernames` that are current members and have an address, each with its member's scope.
 pub async fn email_addresses(
     store: &Store,
     domain: &Stored<Domain>,
     usernames: &BTreeSet<Username>,
-) -> Result<BTreeMap<Username, String>> {
+) -> Result<BTreeMap<Username, (String, Option<Scope>)>> {
     let reads = usernames
         .iter()
         .map(|name| MemberLookup::read(store, domain, name));
     let lookups = try_join_all(reads).await?;
-    let members = lookups
-        .into_iter()
-        .filter_map(|found| found.member.and(found.user));
-    Ok(members
-        .filter_map(|user| Some((user.value.username, user.value.email?)))
-        .collect())
+    let entries = lookups.into_iter().filter_map(|found| {
+        let user = found.user?.value;
+        Some((user.username, (user.email?, found.member?.value.scope)))
+    });
+    Ok(entries.collect())
 }
 
 /// What [`put`] did.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use store::{Entity, Error, Name, ReadConsistency, Result, Stored};
 
-use super::ThingAccess;
+use super::{ThingAccess, ThingReadings};
 use crate::{
     access::{Access, CanRead, Edit, System},
     models::{Domain, Thing},
@@ -42,7 +42,8 @@ pub async fn live_thing_access<N>(access: &Access<N>, thing: &Name) -> Result<Th
     let found = found
         .filter(Stored::is_live)
         .ok_or(Error::NotFound(Thing::KIND))?;
-    Ok(ThingAccess::new(access.store(), &access.domain, found).strict())
+    let readings = ThingReadings::for_caller(access, found);
+    Ok(ThingAccess::from_readings(&access.domain, readings))
 }
 
 /// The readings of a live thing, for a caller who may read.

@@ -22,18 +22,15 @@ pub struct ThingAccess<N> {
 
 impl<N> ThingAccess<N> {
     pub fn new(store: &Store, domain: &Stored<Domain>, thing: Stored<Thing>) -> Self {
-        let time_index_shard = domain.value.time_index.then(|| shard_key(&thing.value));
-        Self {
-            readings: ThingReadings::new(store, domain, thing),
-            time_index_shard,
-            permission: PhantomData,
-        }
+        Self::from_readings(domain, ThingReadings::new(store, domain, thing))
     }
 
-    pub(super) fn strict(self) -> Self {
+    pub(super) fn from_readings(domain: &Stored<Domain>, readings: ThingReadings) -> Self {
+        let time_index_shard = domain.value.time_index.then(|| shard_key(readings.thing()));
         Self {
-            readings: self.readings.strict(),
-            ..self
+            readings,
+            time_index_shard,
+            permission: PhantomData,
         }
     }
 

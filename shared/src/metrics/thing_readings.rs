@@ -1,6 +1,9 @@
 //! The handle through which one thing's readings are read.
 
-use std::{collections::BTreeMap, sync::OnceLock};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use fields::{FieldModel, SharedModels};
 use jiff::Timestamp;
@@ -9,6 +12,7 @@ use store::{Error, Result, Store, Stored};
 
 use super::{PartitionKey, ProfileSource, layout::RowSources};
 use crate::{
+    access::Access,
     models::{Domain, Thing, marks::HAS_LAYOUT},
     retention::EffectiveRetention,
 };
@@ -17,6 +21,7 @@ use crate::{
 const MAX_MODEL_BYTES: usize = 64 << 20;
 
 /// Read access to one thing's rows and digests.
+#[derive(Clone)]
 pub struct ThingReadings {
     pub(crate) store: Store,
     pub(crate) key: PartitionKey,
@@ -27,13 +32,16 @@ pub struct ThingReadings {
     /// time at all gives only a warning in either case.
     pub(super) is_strict: bool,
     /// Read when it is first needed.
-    pub(super) sources: OnceLock<RowSources>,
+    pub(super) sources: Arc<OnceLock<RowSources>>,
     profiles: ProfileSource,
     /// Built when it is first needed.
-    field_model: OnceLock<FieldModel>,
+    field_model: Arc<OnceLock<FieldModel>>,
+    tenancy: Range,
+    beyond_tenancy: OnceLock<Box<Self>>,
 }
 
 impl ThingReadings {
+    /// All of the thing's readings, for the worker and for maintenance. A reply needs [`Self::for_caller`].
     pub fn new(store: &Store, domain: &Stored<Domain>, thing: Stored<Thing>) -> Self {
         let key = PartitionKey::new(&thing.value.domain, &thing.value.thing);
         Self {
@@ -42,10 +50,37 @@ impl ThingReadings {
             retention: EffectiveRetention::of(domain, &thing),
             thing,
             is_strict: false,
-            sources: OnceLock::new(),
+            sources: Arc::default(),
             profiles: ProfileSource::new(Domain::records(store, domain), domain),
-            field_model: OnceLock::new(),
+            field_model: Arc::default(),
+            tenancy: Range::ALL,
+            beyond_tenancy: OnceLock::new(),
         }
+    }
+
+    /// The readings that the caller may see, of a thing that the caller can see. Reads are [strict](Self::strict).
+    pub fn for_caller<N>(access: &Access<N>, thing: Stored<Thing>) -> Self {
+        Self {
+            tenancy: access.visible_times(),
+            ..Self::new(access.store(), &access.domain, thing).strict()
+        }
+    }
+
+    /// The times that the caller's scope covers. [`Self::rows`] and scans give no reading outside them.
+    pub fn tenancy(&self) -> Range {
+        self.tenancy
+    }
+
+    /// The same readings without the limit of the tenancy, for digests and for the intervals that cross its edges.
+    pub fn beyond_tenancy(&self) -> &Self {
+        if self.tenancy == Range::ALL {
+            return self;
+        }
+        self.beyond_tenancy.get_or_init(|| {
+            let mut whole = self.clone();
+            whole.tenancy = Range::ALL;
+            Box::new(whole)
+        })
     }
 
     /// The same readings, for a reply to a caller: a read fails if it would miss rows.
@@ -87,6 +122,11 @@ impl ThingReadings {
     /// not depend on any setting.
     pub fn retained_range(&self) -> Range {
         Range::ALL.since(self.retention.cutoff(self.now()))
+    }
+
+    /// The part of [`Self::retained_range`] that is within the tenancy.
+    pub fn visible_range(&self) -> Range {
+        self.retained_range().intersection(self.tenancy)
     }
 
     pub fn now(&self) -> Timestamp {

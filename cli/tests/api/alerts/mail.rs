@@ -271,3 +271,43 @@ async fn a_url_in_secrets_manager_is_read_when_a_mail_is_due_and_again_after_a_f
         site.advance(60);
     }
 }
+
+#[tokio::test]
+async fn mail_goes_only_to_members_who_can_see_the_thing_at_that_time() {
+    let site = mailing_to(&["ada", "eve", "ida", "joe", "kim"]).await;
+    let thing = json!({"thing": "t1", "labels": {"shop": "s1"}});
+    site.post("/v1/domains/acme/things", thing).await.is(201);
+    for (username, scope) in [
+        ("ada", json!({"labels": {"shop": ["s1"]}})),
+        ("eve", json!({"labels": {"shop": ["s2"]}})),
+        (
+            "ida",
+            json!({"things": ["t1"], "to": "2025-11-20T12:02:00Z"}),
+        ),
+        (
+            "joe",
+            json!({"things": ["t1"], "from": "2025-11-20T12:02:00Z"}),
+        ),
+    ] {
+        let path = format!("/v1/domains/acme/memberships/{username}");
+        site.put(&path, json!({"role": "viewer", "scope": scope}))
+            .await
+            .is(200);
+    }
+    let server = SmtpServer::start(250);
+    for temp in [9, 4] {
+        site.post(METRICS, json!({"temp": temp})).await.is(200);
+        server.run_worker(&site, "127.0.0.1", 3).await;
+    }
+    let mut mails = server.logged("");
+    mails.sort();
+    let expected = [
+        "ada Firing",
+        "ada Resolved",
+        "ida Firing",
+        "kim Firing",
+        "kim Resolved",
+    ];
+    assert_eq!(mails, expected);
+    site.get(OPS).await.has(json!({"last_error": null}));
+}

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use shared::access::{Access, Respond};
 use store::{Attempt, Error, Name, Result, entity::check_length, retry_on_conflict};
 
-use super::live_things::has_live_thing;
+use super::viewer::Viewer;
 use crate::alert::{self, Alert, StoredAlert};
 
 const MAX_NOTE_CHARS: usize = 1_000;
@@ -14,9 +14,8 @@ const MAX_NOTE_CHARS: usize = 1_000;
 pub async fn acknowledge(access: &Access<Respond>, id: &Name, note: Option<&str>) -> Result<Alert> {
     check_length("note", note, MAX_NOTE_CHARS).map_err(|error| Error::Invalid(vec![error]))?;
     let note = note.filter(|note| !note.trim().is_empty());
-    let mut alert = retry_on_conflict(|| try_acknowledge(access, id, note)).await?;
-    alert.hide_usernames_from(access.caller());
-    Ok(alert)
+    let alert = retry_on_conflict(|| try_acknowledge(access, id, note)).await?;
+    Ok(Viewer::of(access).show(alert))
 }
 
 async fn try_acknowledge(
@@ -27,7 +26,7 @@ async fn try_acknowledge(
     let records = access.records();
     let record = records.get::<StoredAlert>(alert::sort_key(id)).await?;
     let mut stored = record.value.clone().ok_or(Error::NotFound("alert"))?;
-    if !has_live_thing(&records, &stored).await? {
+    if !Viewer::of(access).can_see(&stored).await? {
         return Err(Error::NotFound("alert"));
     }
     let new_note = note.filter(|note| stored.alert.note.as_deref() != Some(*note));

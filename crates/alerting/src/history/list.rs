@@ -6,12 +6,9 @@ use shared::{
     domains,
     models::{Domain, marks},
 };
-use store::{
-    Name, Page, PageItem, PageRequest, Query, Result,
-    records::{self, DomainRecords},
-};
+use store::{Error, Name, Page, PageItem, PageRequest, Query, Result, records};
 
-use super::live_things::of_live_things;
+use super::viewer::Viewer;
 use crate::alert::{ALERT_PREFIX, Alert, AlertState, FIRING_PREFIX, StoredAlert};
 
 const MAX_DOMAINS_PER_PAGE: usize = 1_000;
@@ -42,16 +39,19 @@ pub async fn list(
     filter: &AlertFilter,
     request: &PageRequest,
 ) -> Result<Page<Alert>> {
-    read_page(access.caller(), &access.records(), range, filter, request).await
+    read_page(&Viewer::of(access), range, filter, request).await
 }
 
 async fn read_page(
-    caller: &Caller,
-    records: &DomainRecords,
+    viewer: &Viewer<'_>,
     range: Range,
     filter: &AlertFilter,
     request: &PageRequest,
 ) -> Result<Page<Alert>> {
+    let records = &viewer.records;
+    let mut range = range.intersection(viewer.times());
+    // DynamoDB refuses bounds that are in the wrong order.
+    range.to = range.to.max(range.from);
     let prefix = match filter.state {
         Some(AlertState::Firing) => FIRING_PREFIX,
         _ => ALERT_PREFIX,
@@ -60,16 +60,19 @@ async fn read_page(
         backward: true,
         ..records.query(records::time_range_keys(prefix, range))
     };
-    let mut paginator = records.paginator(query, request)?;
-    while let Some(mut found) = records.read_page::<_, StoredAlert>(&mut paginator).await? {
-        found.retain(|listed| filter.matches(&listed.item.alert));
-        paginator.extend(of_live_things(records, found).await?);
+    let paginator = records.paginator(query, request)?;
+    let mut paginator = paginator.hiding_skipped_if(viewer.scope.is_some());
+    while let Some(found) = records.read_page::<_, StoredAlert>(&mut paginator).await? {
+        let mut matching = Vec::new();
+        for mut listed in found {
+            listed.item.alert = viewer.show(listed.item.alert);
+            if filter.matches(&listed.item.alert) {
+                matching.push(listed);
+            }
+        }
+        paginator.extend(viewer.keep_visible(matching).await?);
     }
-    let mut page = paginator.finish();
-    for listed in &mut page.items {
-        listed.item.hide_usernames_from(caller);
-    }
-    Ok(page)
+    Ok(paginator.finish().map(|stored| stored.alert))
 }
 
 /// A position in the list of all domains' alerts. Its text is `FINISHED` between two domains, and
@@ -110,16 +113,17 @@ pub async fn list_firing_in_all_domains(
         limit: MAX_DOMAINS_PER_PAGE,
         after: Some(cursor.finished_domain.clone()).filter(|name| !name.is_empty()),
     };
-    let domains = domains::list(caller, &domains_request).await?;
+    let domains = domains::list_with_scopes(caller, &domains_request).await?;
     let filter = AlertFilter {
         state: Some(AlertState::Firing),
         ..AlertFilter::default()
     };
     let mut items = Vec::new();
     let mut next = domains.next;
+    let finished_before = cursor.finished_domain.clone();
     for listed_domain in domains.items {
         let name = listed_domain.position;
-        let domain = listed_domain.item;
+        let (domain, scope) = listed_domain.item;
         let is_budget_spent =
             caller.store().is_budget_spent() && !cursor.finished_domain.is_empty();
         if items.len() >= request.limit || is_budget_spent {
@@ -127,12 +131,23 @@ pub async fn list_firing_in_all_domains(
             break;
         }
         if marks::may_have_rules(&domain) {
-            let records = Domain::records(caller.store(), &domain);
+            let viewer = Viewer {
+                caller,
+                scope: scope.as_ref(),
+                records: Domain::records(caller.store(), &domain),
+            };
             let request = PageRequest {
                 limit: request.limit - items.len(),
                 after: cursor.position_in(&name),
             };
-            let page = read_page(caller, &records, Range::ALL, &filter, &request).await?;
+            let page = match read_page(&viewer, Range::ALL, &filter, &request).await {
+                // The next request has its whole budget for this domain's hidden alerts.
+                Err(Error::QueryTooLarge(_)) if cursor.finished_domain != finished_before => {
+                    next = Some(cursor.finished_domain);
+                    break;
+                }
+                page => page?,
+            };
             items.extend(page.items.into_iter().map(|listed| PageItem {
                 position: cursor.text_at(&name, &listed.position),
                 item: listed.item,

@@ -2,10 +2,10 @@
 
 mod acknowledge;
 mod list;
-mod live_things;
 pub(crate) mod purge;
 mod reassign;
 mod restore;
+mod viewer;
 
 pub use self::{
     acknowledge::acknowledge,

@@ -69,6 +69,8 @@ pub async fn select(
         if buckets.is_some() && range.to == END {
             range.to = just_after(time_context.now);
         }
+        // A fill must not go on after the caller's tenancy.
+        range = range.before(access.visible_times().to.max(range.from));
         let query = Query::new(&plan, &condition, buckets.as_ref(), range);
         if range.from != FIRST {
             count_filled_buckets(&query, range.from.as_nanosecond())?;

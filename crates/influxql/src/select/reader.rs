@@ -330,7 +330,7 @@ impl<'a> Reader<'a> {
             from,
             ..query.range
         }
-        .intersection(retained);
+        .intersection(self.thing.visible_range());
         let field_filter = self.field_filter();
         let mut intervals = None;
         if requirements.plan.uses_intervals() {

@@ -35,6 +35,8 @@ pub use self::{
 
 /// Hands complete buckets to `take`, group by group, until it declines one, the limit is reached or
 /// the request's time is up. Also returns the size of the buckets.
+///
+/// The range is cut to the caller's tenancy, so nothing outside it is booked or filled.
 pub async fn aggregate(
     thing_set: &ThingSet,
     query: &AggregateQuery,
@@ -47,21 +49,29 @@ pub async fn aggregate(
             format!("a pooled figure would lack {names}, because no thing has such a name"),
         ));
     }
+    let asked = open_range::closed_by_tenancy(query.range, thing_set);
     let mut start = match &query.cursor {
-        Some(cursor) => AggregateCursor {
-            range: cursor.range.intersection(Range::ALL),
-            ..cursor.clone()
-        },
-        None => AggregateCursor::start_of(open_range::resolve(query, thing_set).await?),
+        Some(cursor) => cursor.clone(),
+        None => AggregateCursor::start_of(open_range::resolve(query, asked, thing_set).await?),
     };
+    let tenancy = thing_set.tenancy();
+    start.range = start.range.intersection(tenancy);
     let every = query.every(start.range)?;
     let zero_length = || Error::invalid("every", "this must be longer than zero");
     let buckets = every
         .map(|every| Buckets::new(every, query.zone.clone()).ok_or_else(zero_length))
         .transpose()?
         .map(|buckets| buckets.with_offset(query.offset));
-    if query.plan().measures_silence && query.range == Range::ALL && query.cursor.is_none() {
-        start.range.to = open_range::end_of_last_bucket(thing_set, buckets.as_ref()).await?;
+    if query.plan().measures_silence && asked == Range::ALL && query.cursor.is_none() {
+        let end = open_range::end_of_last_bucket(thing_set, buckets.as_ref()).await?;
+        start.range.to = end.min(tenancy.to);
+    }
+    if tenancy != Range::ALL && start.range.is_empty() {
+        let page_info = PageInfo {
+            next: None,
+            warnings: thing_set.warnings.clone(),
+        };
+        return Ok((page_info, every));
     }
 
     let groups = query.group_by.groups(&thing_set.things)?;

@@ -16,12 +16,27 @@ use super::{
 };
 use crate::{ThingSet, intervals::FieldPlans, thing_set::CONCURRENT_THINGS};
 
-/// The query's range, with both ends set if `fill` or `points` needs them.
+/// The range as if the query gave the start of the tenancy, and its end if that has passed. The
+/// time between such an edge and the nearest reading belongs to the caller's figures.
+pub(super) fn closed_by_tenancy(range: Range, thing_set: &ThingSet) -> Range {
+    let tenancy = thing_set.tenancy();
+    let first_thing = thing_set.things.first();
+    if first_thing.is_some_and(|thing| tenancy.to <= thing.now()) {
+        range.intersection(tenancy)
+    } else {
+        range.since(tenancy.from)
+    }
+}
+
+/// The range, with both ends set if `fill` or `points` needs them.
 ///
 /// An open end becomes the time of the first or last reading. If only `from` is given, the range
 /// lasts at least until now, so that a thing's silence shows.
-pub(super) async fn resolve(query: &AggregateQuery, thing_set: &ThingSet) -> Result<Range> {
-    let mut range = query.range;
+pub(super) async fn resolve(
+    query: &AggregateQuery,
+    mut range: Range,
+    thing_set: &ThingSet,
+) -> Result<Range> {
     let needs_both_ends = match query.bucket_size {
         BucketSize::Whole => false,
         BucketSize::Every(_) => query.fill != Fill::None,

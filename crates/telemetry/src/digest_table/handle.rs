@@ -17,16 +17,14 @@ pub struct Digests<'a> {
 
 impl<'a> Digests<'a> {
     pub fn of(thing_access: &'a ThingAccess<Edit>) -> Self {
-        Self {
-            readings: thing_access.readings(),
-        }
+        Self::unchecked(thing_access.readings())
     }
 
     /// For code that has changed the thing's rows under another kind of access. Handlers must not
     /// call this.
     pub fn unchecked(thing_readings: &'a ThingReadings) -> Self {
         Self {
-            readings: thing_readings,
+            readings: thing_readings.beyond_tenancy(),
         }
     }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use futures_util::{FutureExt, StreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use series::{Day, Zone};
+use series::{Day, Range, Zone};
 use shared::{
     access::{Access, Admin, View},
     metrics::{self, ThingReadings, time_index::shard_key},
@@ -65,6 +65,15 @@ pub async fn raw_rows(
     request: &PageRequest,
 ) -> Result<Page<RawRow>> {
     let thing_readings = metrics::thing_access(access, thing).await?.into_readings();
+    // These keys need not sort by time, or be times at all, so they cannot be paged within a tenancy.
+    if thing_readings.tenancy() != Range::ALL {
+        return Err(Error::Forbidden {
+            code: "scoped",
+            detail: "your access is limited in time, so you cannot list rows by their keys; read \
+                     the thing's metrics with `raw=true`"
+                .into(),
+        });
+    }
     // A backup must not silently lack the rows that a transfer has yet to copy.
     require_no_transfer(thing_readings.stored_thing())?;
     let sources = thing_readings.sources().await?;

@@ -2,7 +2,8 @@
 //! and `integral`.
 //!
 //! An interval can start before a range or end after it, so this reads past both ends. The result
-//! for a period then does not depend on the range, the bucket size or the page of the query.
+//! for a period then does not depend on the range, the bucket size or the page of the query. It also
+//! reads past the ends of a caller's tenancy, so that the caller's figures equal everyone else's.
 
 mod field_plans;
 mod lookback;
@@ -15,7 +16,7 @@ use series::{
     Range,
     aggregate::{Interval, IntervalTracker, Plan},
     frame::Frame,
-    time::{from_nanos, just_after},
+    time::{FIRST, from_nanos, just_after},
 };
 use shared::metrics::{Order, ThingReadings};
 use store::Error;
@@ -45,6 +46,8 @@ pub struct IntervalReader<'a> {
     range: Range,
     /// The wider range in which values may be read, to complete the intervals at both ends.
     context: Range,
+    /// The times that the caller may see. Warnings name no value or time outside them.
+    tenancy: Range,
     lookback: Lookback<'a>,
     /// `None` for a field whose values before the range could not be found in time.
     trackers: BTreeMap<String, Option<IntervalTracker>>,
@@ -58,7 +61,7 @@ pub struct IntervalReader<'a> {
 
 impl<'a> IntervalReader<'a> {
     /// Reads the values just before `range`. No value outside `context`, which must contain
-    /// `range`, is used.
+    /// `range`, is used. The caller must book no interval outside the thing's tenancy.
     pub async fn start(
         thing_readings: &'a ThingReadings,
         range: Range,
@@ -66,6 +69,8 @@ impl<'a> IntervalReader<'a> {
         fields: &'a FieldFilter,
         plan: Plan,
     ) -> store::Result<Self> {
+        let tenancy = thing_readings.tenancy();
+        let thing_readings = thing_readings.beyond_tenancy();
         let plans = FieldPlans::load(thing_readings, fields, plan, context).await?;
         let mut reader = Self {
             thing_readings,
@@ -74,6 +79,7 @@ impl<'a> IntervalReader<'a> {
             plans,
             range,
             context,
+            tenancy,
             lookback: Lookback::new(
                 thing_readings,
                 context,
@@ -89,8 +95,27 @@ impl<'a> IntervalReader<'a> {
         };
         if !range.is_empty() {
             reader.track_fields_from_before().await?;
+            if plan.measures_silence && tenancy.from > FIRST {
+                Box::pin(reader.forget_fields_before_tenancy()).await?;
+            }
         }
         Ok(reader)
+    }
+
+    /// Drops the fields that ended before the tenancy. The length of their silence would give away
+    /// their names and the times of their last values.
+    async fn forget_fields_before_tenancy(&mut self) -> store::Result<()> {
+        let newest = match self.newest.take() {
+            Some(newest) => newest,
+            None => newest_values(self.thing_readings, self.fields).await?,
+        };
+        for (field, value) in &newest.fields {
+            if self.plans.held_until(field, value.timestamp) < self.tenancy.from {
+                self.trackers.remove(field);
+            }
+        }
+        self.newest = Some(newest);
+        Ok(())
     }
 
     /// Starts to track the fields that have values before the range, because their intervals can
@@ -196,15 +221,25 @@ impl<'a> IntervalReader<'a> {
             return Ok(());
         };
         let span = self.range.nanoseconds();
-        let events = tracker
-            .take_events()
-            .into_iter()
-            .filter(|event| event.affected.start < span.end && span.start < event.affected.end);
+        let tenancy = self.tenancy.nanoseconds();
+        let events = tracker.take_events().into_iter().filter(|event| {
+            let ops::Range { start, end } = event.affected;
+            let is_visible = self.tenancy == Range::ALL
+                || [event.time, start, end]
+                    .iter()
+                    .all(|time| tenancy.contains(time));
+            is_visible && start < span.end && span.start < end
+        });
         self.warnings
             .add_events(&self.thing_readings.thing().thing, field, events);
+        // Even intervals that are not booked would tell the receiver of the field's name.
+        let is_visible = |interval: &Interval| {
+            interval.span().start < tenancy.end && tenancy.start < interval.span().end
+        };
         tracker
             .take_intervals()
             .iter()
+            .filter(|intervals| intervals.iter().any(is_visible))
             .try_for_each(|intervals| take(field, intervals))
     }
 

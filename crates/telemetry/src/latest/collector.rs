@@ -157,24 +157,68 @@ impl<'a> Collector<'a> {
     /// Reads the rows after the checkpoint, then the checkpoint, and then the older rows that the
     /// checkpoint does not cover.
     pub async fn read_with_checkpoint(&mut self, checkpoint: Option<Checkpoint>) -> Result<()> {
-        let retained = self.thing_readings.retained_range();
+        let visible = self.thing_readings.visible_range();
         let checkpoint = checkpoint.unwrap_or_default();
+        if checkpoint.until > visible.to {
+            return Box::pin(self.read_before_checkpoint(&checkpoint, visible)).await;
+        }
         let first_page = if self.field_filter.is_all() {
             LARGE_FIRST_PAGE
         } else {
             SMALL_FIRST_PAGE
         };
-        self.read(retained.since(checkpoint.until), first_page)
+        self.read(visible.since(checkpoint.until), first_page)
             .await?;
         self.last_seen = self
             .last_seen
-            .or(checkpoint.last_seen.filter(|at| retained.contains(*at)));
+            .or(checkpoint.last_seen.filter(|at| visible.contains(*at)));
         let mut stored = checkpoint.fields;
-        stored.retain(|_, (at, _)| retained.contains(*at));
-        self.offer_checkpoint(stored, retained.since(checkpoint.since))
+        stored.retain(|_, (at, _)| visible.contains(*at));
+        self.offer_checkpoint(stored, visible.since(checkpoint.since))
             .await?;
-        self.read(retained.before(checkpoint.since), SMALL_FIRST_PAGE)
+        self.read(visible.before(checkpoint.since), SMALL_FIRST_PAGE)
             .await
+    }
+
+    /// Reads a tenancy that ended before the checkpoint did. The checkpoint's values may be later
+    /// than the tenancy, so it only tells which fields to search for.
+    async fn read_before_checkpoint(
+        &mut self,
+        checkpoint: &Checkpoint,
+        tenancy: Range,
+    ) -> Result<()> {
+        if checkpoint.since > tenancy.from {
+            // The checkpoint has evicted fields that the tenancy may have.
+            return self.read(tenancy, SMALL_FIRST_PAGE).await;
+        }
+        let is_stored = |field: &str| {
+            let newest = checkpoint.fields.get(field);
+            newest.is_some_and(|(at, _)| *at >= tenancy.from)
+        };
+        let mut names = Vec::from_iter(checkpoint.fields.keys().cloned());
+        names.retain(|field| is_stored(field));
+        if !self.field_filter.is_raw() {
+            let model = self.thing_readings.field_model().await?;
+            for (field, _) in model.computed_fields() {
+                if model.can_have(field, &is_stored) {
+                    names.push(field.clone());
+                }
+            }
+        }
+        names.retain(|field| self.field_filter.matches(field));
+        if names.is_empty() {
+            let newest = self.thing_readings.first_row(tenancy, Order::Desc).await?;
+            self.last_seen = newest.map(|reading| reading.at);
+            return Ok(());
+        }
+        let possible = self.field_filter.with_names(names);
+        let mut search = Collector::new(self.thing_readings, &possible, self.deadline);
+        search.read(tenancy, SMALL_FIRST_PAGE).await?;
+        self.last_seen = search.last_seen;
+        self.fields = search.fields;
+        self.row_warnings = search.row_warnings;
+        self.stopped_at = search.stopped_at;
+        Ok(())
     }
 
     /// Offers the corrected values of a checkpoint that covers the readings in `covered`.

@@ -112,7 +112,7 @@ pub(crate) async fn newest_values_in(
     range: Range,
     field_filter: &FieldFilter,
 ) -> Result<BTreeMap<String, TimedValue>> {
-    let range = range.intersection(thing_readings.retained_range());
+    let range = range.intersection(thing_readings.visible_range());
     if range.is_empty() {
         return Ok(BTreeMap::new());
     }

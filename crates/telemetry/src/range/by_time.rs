@@ -17,7 +17,7 @@ use crate::{
     PageInfo, ROWS_PER_PAGE, ThingFilter, ThingSet,
     scan::ReadingScan,
     thing_set::{CONCURRENT_THINGS, time_slice_end},
-    time_index::{TimeIndexShard, time_index_shards, unindexed_things},
+    time_index::{TimeIndexShard, require_complete_index, time_index_shards, unindexed_things},
 };
 
 /// Hands readings to `take`, until it declines one, the limit is reached or the request's time is
@@ -108,6 +108,13 @@ pub async fn range_by_index(
     query: &RangeQuery,
     take: TakeReading<'_>,
 ) -> Result<PageInfo<RangeCursor>> {
+    require_complete_index(access).await?;
+    if access.scope().is_some() {
+        // The index has the rows of all things. Reading it would cost by the size of the domain,
+        // and a cursor could hold the time of a hidden row.
+        let thing_set = ThingSet::select(access, thing_filter).await?;
+        return Box::pin(range(&thing_set, query, take)).await;
+    }
     let page = Page::new(query);
     let unindexed = unindexed_things(access, thing_filter).await?;
     let shards = time_index_shards(

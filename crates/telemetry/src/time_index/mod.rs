@@ -7,5 +7,5 @@ mod unindexed;
 pub use self::backfill::{add_to_time_index, backfill, restart_backfill};
 pub(crate) use self::{
     shards::{IndexedRow, TimeIndexShard, time_index_shards},
-    unindexed::unindexed_things,
+    unindexed::{require_complete_index, unindexed_things},
 };

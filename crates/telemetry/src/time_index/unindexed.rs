@@ -11,12 +11,11 @@ use store::{Error, PageRequest, Result};
 use crate::{ThingFilter, select_things};
 
 /// The selected things that have non-standard keys. Their rows do not sort by time, so a query must
-/// read them separately. Fails unless the index has the rows of all other things.
+/// read them separately.
 pub async fn unindexed_things(
     access: &Access<View>,
     thing_filter: &ThingFilter,
 ) -> Result<Vec<ThingReadings>> {
-    require_complete_index(access).await?;
     let mut names = things_with_layout(access.store(), access.domain_name()).await?;
     names.retain(|name| thing_filter.names.is_empty() || thing_filter.names.contains(name));
     if names.is_empty() {
@@ -33,7 +32,8 @@ pub async fn unindexed_things(
     Ok(select_things(access, &unindexed, &request).await?.things)
 }
 
-async fn require_complete_index(access: &Access<View>) -> Result<()> {
+/// Fails unless the index has the rows of all things with standard keys.
+pub(crate) async fn require_complete_index(access: &Access<View>) -> Result<()> {
     if !access.domain().time_index {
         return Err(Error::invalid(
             "via",

@@ -104,6 +104,7 @@ pub struct RowReader<'a> {
 impl ThingReadings {
     /// A reader of the rows in `range`. It reads nothing until [`RowReader::next`] is called.
     pub fn rows(&self, range: Range, order: Order) -> RowReader<'_> {
+        let range = range.intersection(self.tenancy());
         let open = range.is_empty().then(Vec::new);
         RowReader {
             readings: self,

@@ -260,8 +260,11 @@ export async function view(context) {
     ["Rule", (rule) => h("b", "", rule.name)],
     ["Fires when", conditionCell],
     ["Covers", coverageCell],
-    ["Notifies", (rule) => rule.channels.join(", ") || badge("Nobody", "warning")],
   ];
+  // The server tells a member who has a scope nothing about channels.
+  if (!context.scope) {
+    columns.push(["Notifies", (rule) => rule.channels.join(", ") || badge("Nobody", "warning")]);
+  }
   /** @param {Rule} rule */
   const actionsCell = (rule) => [
     button("Edit", () => openRuleDialog(context, rules, rule), "small"),
