@@ -76,6 +76,16 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: Whether to deploy the function for the web console and /openapi.json.
+  MapTiles:
+    Type: String
+    Default: ""
+    AllowedPattern: '|openstreetmap|https://[A-Za-z0-9.-]+(:[0-9]{1,4})?/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})([A-Za-z0-9._~/?&=%@:,+-]|\{[zxy]\})+'
+    Description: Where the console's maps load their tiles from, as `openstreetmap` or an HTTPS URL with {z}, {x} and {y}. Without it, maps have a plain grid.
+  MapAttribution:
+    Type: String
+    Default: ""
+    MaxLength: 300
+    Description: The credit that the provider of MapTiles requires, as plain text.
   OidcIssuer:
     Type: String
     Default: ""
@@ -1069,6 +1079,10 @@ Resources:
       CodeUri: functions/support/console
       MemorySize: 128
       LoggingConfig: { LogGroup: !Ref ConsoleLogs }
+      Environment:
+        Variables:
+          THINGSTEAD_MAP_TILES: !Ref MapTiles
+          THINGSTEAD_MAP_ATTRIBUTION: !Ref MapAttribution
       Events:
         OpenApi: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/openapi.json" } }
         Page: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/" } }

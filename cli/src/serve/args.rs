@@ -6,8 +6,9 @@ use std::{
 };
 
 use alerting::notify::{Mailer, Notifier, guard::AddressPolicy};
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use store::{Username, schema::DEFAULT_PREFIX};
+use thingstead_console::MapTiles;
 use thingstead_users::Provider;
 use web::Cors;
 
@@ -92,6 +93,23 @@ pub struct Args {
         hide_default_value = true
     )]
     pub(super) cors_origins: Cors,
+    /// Where maps load their tiles from: `openstreetmap`, or a URL with {z}, {x} and {y} [default:
+    /// no tiles, and a plain grid]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "THINGSTEAD_MAP_TILES",
+        hide_env_values = true
+    )]
+    map_tiles: Option<String>,
+    /// The credit that the provider of the tiles requires, as plain text
+    #[arg(
+        long,
+        value_name = "TEXT",
+        env = "THINGSTEAD_MAP_ATTRIBUTION",
+        requires = "map_tiles"
+    )]
+    map_attribution: Option<String>,
 }
 
 /// Resolves `HOST:PORT`, and prefers an IPv4 address.
@@ -136,6 +154,12 @@ impl Args {
             .map(|(issuer, id)| Provider::new(issuer, id, self.oidc_client_secret.clone()))
             .transpose()
             .map_err(anyhow::Error::msg)
+    }
+
+    pub(super) fn map_tiles(&self) -> Result<Option<MapTiles>> {
+        let setting = self.map_tiles.as_deref().unwrap_or_default();
+        let attribution = self.map_attribution.as_deref().unwrap_or_default();
+        MapTiles::parse(setting, attribution).map_err(|cause| anyhow!("--map-tiles: {cause}"))
     }
 
     /// Refuses to offer unauthenticated access on an address other than loopback, unless

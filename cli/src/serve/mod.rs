@@ -47,6 +47,7 @@ pub async fn run(args: Args) -> Result<()> {
     args.check_listen_addresses()?;
     let notifier = args.notifier()?;
     let oidc_provider = args.oidc_provider()?;
+    let map_tiles = args.map_tiles()?;
     let Backend {
         store,
         embedded,
@@ -56,8 +57,11 @@ pub async fn run(args: Args) -> Result<()> {
     } = Backend::open(&args).await?;
     let listener = bind(args.listen, "--listen").await?;
     let url = url_of(&listener)?;
-    let mut router = app::router(|_| store.clone(), &args.cors_origins)
-        .layer((Extension(notifier.clone()), Extension(oidc_provider)));
+    let mut router = app::router(|_| store.clone(), &args.cors_origins).layer((
+        Extension(notifier.clone()),
+        Extension(oidc_provider),
+        Extension(map_tiles),
+    ));
     let background_threads = embedded.as_ref().map(Background::start).transpose()?;
     let background = background_threads
         .as_ref()

@@ -43,6 +43,7 @@ mod large_store;
 mod latest;
 mod lost_races;
 mod managing;
+mod map_tiles;
 mod memberships;
 mod model;
 mod profiles;

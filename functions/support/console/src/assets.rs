@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use axum::{
+    Extension,
     http::{HeaderName, header},
     response::{IntoResponse, Response},
 };
@@ -12,6 +13,8 @@ use sha2::{Digest, Sha256};
 use store::Error;
 use utoipa::IntoParams;
 use web::{Path, Result};
+
+use crate::map_tiles::MapTiles;
 
 #[derive(Embed)]
 #[folder = "assets"]
@@ -50,9 +53,17 @@ pub struct NestedAssetPath {
 
 /// The web console. It ignores its parameters, which an OIDC provider or a mail program may add.
 #[utoipa::path(get, path = "/", security(()), responses((status = 200, description = "The page", body = String, content_type = "text/html")))]
-pub async fn get_console() -> Response {
-    let page = include_str!("../index.html").replace("VERSION", &VERSION);
-    (headers("text/html", "no-cache"), page).into_response()
+pub async fn get_console(tiles: Option<Extension<Option<MapTiles>>>) -> Response {
+    let mut page = include_str!("../index.html").replace("VERSION", &VERSION);
+    let mut policy = CONTENT_SECURITY_POLICY.to_owned();
+    if let Some(Extension(Some(tiles))) = tiles {
+        page = page.replace("</head>", &format!("{}</head>", tiles.meta_elements()));
+        policy = policy.replace(
+            "img-src 'self'",
+            &format!("img-src 'self' {}", tiles.origin()),
+        );
+    }
+    (headers("text/html", "no-cache", &policy), page).into_response()
 }
 
 /// A file of the web console.
@@ -76,10 +87,15 @@ fn serve_file(version: &str, path: &str) -> Result<Response> {
     } else {
         "no-store"
     };
-    Ok((headers(file.metadata.mimetype(), cache_control), file.data).into_response())
+    let headers = headers(
+        file.metadata.mimetype(),
+        cache_control,
+        CONTENT_SECURITY_POLICY,
+    );
+    Ok((headers, file.data).into_response())
 }
 
-fn headers(media_type: &str, cache_control: &str) -> [(HeaderName, String); 5] {
+fn headers(media_type: &str, cache_control: &str, policy: &str) -> [(HeaderName, String); 5] {
     let charset = if media_type.starts_with("text/") {
         "; charset=utf-8"
     } else {
@@ -88,10 +104,7 @@ fn headers(media_type: &str, cache_control: &str) -> [(HeaderName, String); 5] {
     [
         (header::CONTENT_TYPE, format!("{media_type}{charset}")),
         (header::CACHE_CONTROL, cache_control.into()),
-        (
-            header::CONTENT_SECURITY_POLICY,
-            CONTENT_SECURITY_POLICY.into(),
-        ),
+        (header::CONTENT_SECURITY_POLICY, policy.into()),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
         (header::REFERRER_POLICY, "no-referrer".into()),
     ]

@@ -1,9 +1,12 @@
 //! The console function: serves the web console and the OpenAPI document. It reads no table.
 
 mod assets;
+mod map_tiles;
 
 use axum::{http::header, response::IntoResponse, routing::get};
 use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub use self::map_tiles::MapTiles;
 
 /// The OpenAPI document, generated from all functions' routes. A test in `cli` fails if it is stale.
 pub const OPENAPI: &str = include_str!("../openapi.json");
