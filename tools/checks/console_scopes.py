@@ -47,10 +47,9 @@ def invite_manager(page: Page) -> str:
 
 def check_manager(session: BrowserSession, link: str, api: Api) -> None:
     page = session.open(link)
-    page.get_by_label("Username", exact=True).fill("ada")
-    page.get_by_label("Password", exact=True).fill("long enough")
-    page.keyboard.press("Enter")
-    expect(page.locator("h1")).not_to_contain_text("Join")
+    expect_heading(page, "Join grocer")
+    submit(page, "Create my account", {"Choose a username": "ada", "Choose a password": "long enough"})
+    expect(page.locator(".menu")).to_contain_text("ada")
     navigate(page, "Things")
     expect(page.locator("tbody tr")).to_have_count(2)
     expect(button(page, "Add a thing")).to_have_count(0)
