@@ -7,6 +7,7 @@ import { formatDateTime, relativeTime } from "../lib/format.js";
 import { field, textarea } from "../lib/forms.js";
 import { domainHref } from "../lib/links.js";
 import { PATHS } from "../lib/paths.js";
+import { coversPresent } from "../lib/roles.js";
 import { pagedTable, table } from "../lib/tables.js";
 import { badge, button, card, emptyState, page, poll } from "../lib/ui.js";
 import { AlertCells } from "./alert-cells.js";
@@ -14,6 +15,9 @@ import { AlertCells } from "./alert-cells.js";
 const MAX_FIRING_SHOWN = 200;
 const POLL_SECONDS = 10;
 const PRESENT_VALUE_POLL_SECONDS = 30;
+
+/** @param {DomainContext} context */
+const canRespond = (context) => context.can("responder") && coversPresent(context.scope);
 
 /**
  * @param {DomainContext} context
@@ -41,9 +45,7 @@ function openNoteDialog(context, alert) {
  */
 function noteCell(context, alert) {
   if (alert.note) return [alert.note, h("small", "block", alert.note_by)];
-  return (
-    context.can("responder") && button("Add a note", () => openNoteDialog(context, alert), "small")
-  );
+  return canRespond(context) && button("Add a note", () => openNoteDialog(context, alert), "small");
 }
 
 /**
@@ -52,7 +54,7 @@ function noteCell(context, alert) {
  */
 function acknowledgeCell(context, alert) {
   if (alert.acked_by) return badge(`Acknowledged by ${alert.acked_by}`, "warning");
-  if (!context.can("responder")) return badge("Firing", "error");
+  if (!canRespond(context)) return badge("Firing", "error");
   return button("Acknowledge", () => acknowledge(context, alert), "small primary");
 }
 

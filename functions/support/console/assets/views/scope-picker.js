@@ -82,7 +82,7 @@ function choiceList(legend, texts, chosen) {
     const control = h("input", { type: "checkbox", checked: chosen.has(value), onchange });
     return h("label", "checkbox", control, textOf(value));
   };
-  const list = h("div");
+  const list = h("div", "choices");
   const show = () => {
     const wanted = search.value.trim().toLowerCase();
     const found = values.filter((value) => textOf(value).toLowerCase().includes(wanted));
@@ -99,7 +99,7 @@ function choiceList(legend, texts, chosen) {
   });
   show();
   const isLong = values.length > MAX_UNSEARCHED;
-  return h("fieldset", "", h("legend", "", legend), isLong && search, list);
+  return h("fieldset", "choice-list", h("legend", "", legend), isLong && search, list);
 }
 
 /**
@@ -134,7 +134,7 @@ function labelChoices(things, chosen) {
   const keys = commonLabelKeys(things).filter((key) => !chosen.has(key));
   /** @type {HTMLSelectElement} */
   const control = select("", [["", "Choose a label…"], ...keys], "", { onchange });
-  const hint = "Things that get the label later are covered too. With two labels, both must fit.";
+  const hint = "Things that get the label later count too. With two labels, both must fit.";
   return [keys.length > 0 && field("By label", control, hint), lists];
 }
 
@@ -218,8 +218,12 @@ export async function scopePicker(context, initialScope) {
     labelChoices(things, labels),
     choiceList("These things, whatever their labels", names, named),
     summary,
-    field("First day", firstDay.control, `Optional. Earlier readings are hidden. In ${zone}.`),
-    field("Last day", lastDay.control, "Optional. Later readings are hidden."),
+    h("div", "day-pair", field("First day", firstDay.control), field("Last day", lastDay.control)),
+    h(
+      "small",
+      "",
+      `Both days are optional. Readings outside them are hidden. Days are in ${zone}.`,
+    ),
   );
   const update = () => {
     details.hidden = reach.value === "all";
