@@ -20,7 +20,7 @@ PARAMETER_GROUPS = [
     {"Console": "false", "Alerts": "false"},
     {"Alerts": "true", "SmtpUrl": "smtps://user:word@mail.example.com", "MailFrom": "alerts@example.com"},
     {"Console": "true", "OidcIssuer": "https://login.example.com", "OidcClientId": "iot", "OidcClientSecret": "word"},
-    {"Adapters": "false"},
+    {"Adapters": "false", "MapTiles": "https://tiles.example.com/{z}/{x}/{y}.png", "MapAttribution": "Example"},
     {"Adapters": "true", "Mqtt": "true"},
     {"DomainName": "iot.example.com", "CertificateArn": CERTIFICATE, "MqttRuleName": "devices"},
     {"CorsOrigins": "https://app.example.com", "AlarmEmail": "ops@example.com", "LocalEndpoint": "http://store:8000"},

@@ -128,7 +128,7 @@ interface ReplyColumn {
   field?: string | null;
   fn?: string | null;
   unit?: string | null;
-  /** Each thing's unit, in place of `unit`, if the things differ. */
+  /** Each group's unit, in place of `unit`, if the groups differ. */
   units?: StringMap;
   /** How long a latest value stands for the present. */
   hold?: string | null;
@@ -145,7 +145,7 @@ type AggregateItem = JsonObject & {
 
 /** A time in which a rule fired. `to` is null while it still fires. */
 interface AlertPeriod {
-  thing: string;
+  thing?: string;
   rule: string;
   field?: string | null;
   from: string;

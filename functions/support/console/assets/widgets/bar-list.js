@@ -100,8 +100,9 @@ function laneElements({ bars }, columns, scale = { low: 0, high: 0 }) {
  * @param {Widget} widget
  * @param {WidgetHost} host
  * @param {ReturnType<typeof import("./figures.js").readFigures>} figures
+ * @param {string} [period] The name of the bucket that the bars are of.
  */
-export function barList(widget, host, { columns, rows }) {
+export function barList(widget, host, { columns, rows }, period) {
   const shown = inDisplayOrder(widget, rows).slice(0, MAX_GROUPS);
   const lanes = shown.map((row) => lanesOf(row, widget.stacked));
   const scales = scalesByUnit(lanes.flat(), columns);
@@ -116,6 +117,7 @@ export function barList(widget, host, { columns, rows }) {
     );
   });
   const keys = [
+    period && h("span", "", period),
     columns.length > 1 &&
       columns.map(({ name }, index) =>
         h("span", "", h("i", `swatch c${index % SERIES_COLOURS}`), name),

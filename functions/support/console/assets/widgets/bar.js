@@ -34,6 +34,14 @@ export function create(widget, host) {
     const headings = periods.headings();
     const partialStarts = periods.partialStarts();
     const { from, to } = rangeOf(reply);
+    if (
+      starts.length === 1 &&
+      starts[0] <= from &&
+      endOf(starts[0]) >= to &&
+      reply.items.length > 1
+    ) {
+      return redraw(element, barList(widget, host, figures, headings.get(starts[0])));
+    }
     const axes = {
       // A partial bar is as wide as the others, and is marked by its shade.
       range: {

@@ -24,9 +24,13 @@ import { compareText } from "../lib/things.js";
  * @property {string} group Identifies the thing, or the label values.
  * @property {string[]} names The thing's display name, or each label's value.
  * @property {string} [thing]
+ * @property {string} unitKey The group's key in a column's `units`.
  * @property {number} time The start of the bucket.
  * @property {(Figure | undefined)[]} figures A figure for each column that has a value.
  */
+
+/** A reader expects these functions of a field, so a heading need not name them. */
+const IMPLIED_FUNCTIONS = ["mean", "time_mean", "increase", "sum", "last"];
 
 /** @param {unknown} value */
 function numberOf(value) {
@@ -83,9 +87,15 @@ export class FigureColumn {
     /** @param {ReplyColumn} other */
     const nameOf = (other) => other.name || other.field || other.key;
     const namesakes = columns.filter((other) => nameOf(other) === nameOf(column));
-    const hasOtherFunction = namesakes.some(({ fn }) => fn !== column.fn);
-    const detail = hasOtherFunction ? functionName(column.fn ?? "").toLowerCase() : column.field;
-    this.name = namesakes.length > 1 && detail ? `${nameOf(column)} (${detail})` : nameOf(column);
+    const needsFunction =
+      namesakes.some(({ fn }) => fn !== column.fn) || !IMPLIED_FUNCTIONS.includes(column.fn ?? "");
+    const needsField = namesakes.some(({ field }) => field !== column.field);
+    const details = [
+      needsField && column.field,
+      needsFunction && functionName(column.fn ?? "").toLowerCase(),
+    ];
+    const detail = details.filter(Boolean).join(", ");
+    this.name = detail ? `${nameOf(column)} (${detail})` : nameOf(column);
     // The API counts durations in seconds, and people read them in hours.
     this.divisor = column.unit === "s" && isDuration(column.fn ?? "") ? UNIT_SECONDS.h : 1;
     this.unit = this.divisor > 1 ? "h" : (column.unit ?? undefined);
@@ -100,14 +110,17 @@ export class FigureColumn {
 
   /**
    * @param {unknown} value
-   * @param {{thing?: string, timestamp?: string}} origin
+   * @param {{unitKey?: string, timestamp?: string}} origin
    * @returns {Figure | undefined}
    */
-  figure(value, { thing, timestamp } = {}) {
+  figure(value, { unitKey, timestamp } = {}) {
     if (value === null || value === undefined) return;
     const raw = numberOf(value);
     const shown = this.divisor > 1 ? raw / this.divisor : value;
-    const settings = { unit: this.unit ?? own(this.source.units, thing), decimals: this.decimals };
+    const settings = {
+      unit: this.unit ?? own(this.source.units, unitKey),
+      decimals: this.decimals,
+    };
     const onOrOff = value ? "On" : "Off";
     return {
       value: shown,
@@ -166,15 +179,17 @@ export function readFigures(widget, anyReply) {
   const rows = reply.items.map((item) => {
     const { thing, fields } = item;
     const labels = keys.map((key) => (item.labels ? own(item.labels, key) : item.label));
+    const unitKey = thing ?? labels.filter((value) => value !== null).join(", ");
     const figures = columns.map((column) => {
-      if (!fields) return column.figure(own(item, column.source.key), { thing });
+      if (!fields) return column.figure(own(item, column.source.key), { unitKey });
       const latest = own(fields, column.source.key);
-      return column.figure(latest?.value, { thing, timestamp: latest?.timestamp });
+      return column.figure(latest?.value, { unitKey, timestamp: latest?.timestamp });
     });
     return {
       group: thing ?? JSON.stringify(labels),
       names: thing ? [nameOf(thing)] : labels.map((value, index) => value ?? `No ${keys[index]}`),
       thing,
+      unitKey,
       time: Date.parse(item.timestamp ?? ""),
       figures,
     };

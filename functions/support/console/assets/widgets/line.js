@@ -19,14 +19,15 @@ function alertPeriods(reply, series) {
   const nameOf = thingNamer(reply);
   const relevant = (reply.alerts ?? []).filter((alert) =>
     series.some(
-      ({ thing = alert.thing, column }) =>
-        thing === alert.thing && (!alert.field || alert.field === column.source.field),
+      ({ thing, column }) =>
+        (!thing || !alert.thing || thing === alert.thing) &&
+        (!alert.field || alert.field === column.source.field),
     ),
   );
   return relevant.map(({ thing, rule, from, to }) => ({
     from: Date.parse(from),
     to: to ? Date.parse(to) : Math.min(rangeOf(reply).to, serverNow()),
-    text: `Alert “${rule}”: ${nameOf(thing)}`,
+    text: `Alert “${rule}”${thing ? `: ${nameOf(thing)}` : ""}`,
   }));
 }
 

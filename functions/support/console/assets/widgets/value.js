@@ -104,7 +104,7 @@ function entryElement(entry, widget, reply, isAlone) {
   return h(
     "div",
     `drawing-value ${limitClass(limit)} ${!figure || figure.isOld ? "old" : ""}`,
-    !isAlone && h("span", { class: "drawing-label", title: label }, label),
+    label && h("span", { class: "drawing-label", title: label }, label),
     dial || largeFigure(figure),
     h(
       "div",
@@ -126,12 +126,14 @@ export function create(widget) {
   function update(reply) {
     const { columns, rows } = readFigures(widget, reply);
     if (!hasFigures(rows)) return redraw(element, noFigures(widget, reply));
+    // The one figure of a ranking means little without its group's name.
+    const namesGroups = Boolean(rows.length > 1 || widget.top || widget.bottom);
     const entries = inDisplayOrder(widget, rows).flatMap((row) =>
       columns.flatMap((column, index) => {
         const figure = row.figures[index];
         // Among several things and fields, a thing need not have every field.
         if (!figure && rows.length > 1 && columns.length > 1) return [];
-        const parts = [rows.length > 1 && groupName(row), columns.length > 1 && column.name];
+        const parts = [namesGroups && groupName(row), columns.length > 1 && column.name];
         return { label: parts.filter(Boolean).join(" · "), figure, column };
       }),
     );
