@@ -4,7 +4,7 @@ import subprocess
 
 from checks.harness import Api, expect, serve
 
-HTTP_FUNCTIONS = ["metrics", "console", "users", "domains", "memberships", "things", "alerts", "adapters"]
+HTTP_FUNCTIONS = ["metrics", "console", "users", "domains", "memberships", "things", "alerts", "adapters", "portal"]
 CHECKS = [*HTTP_FUNCTIONS, "reading", "gzip", "encoding", "stream", "tick", "rule", "cleanup"]
 
 

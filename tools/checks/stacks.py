@@ -197,7 +197,8 @@ def check_kms_keys() -> None:
             assert fnmatch("dynamodb.us-east-1.amazonaws.com", service) and not fnmatch("s3.us-east-1", service)
         return [key for grant in grants for key in grant["Resource"]]
 
-    for keys, parts in [([], {}), (KEYS, {}), (KEYS[:1], {"Alerts": "false", "Adapters": "false"})]:
+    switched_off = {"Alerts": "false", "Adapters": "false", "Portal": "false"}
+    for keys, parts in [([], {}), (KEYS, {}), (KEYS[:1], switched_off)]:
         stack = Region().deploy("thingstead", TEMPLATE, KEPT_TABLES | parts | {"KmsKeyArns": ",".join(keys)})
         roles = stack.of_kind("AWS::IAM::Role")
         wanted = {role: keys if "dynamodb:" in json.dumps(statements(stack, role)) else [] for role in roles}

@@ -17,7 +17,7 @@ PARAMETER_GROUPS = [
     {"BillingMode": "PROVISIONED"},
     {"BillingMode": "PROVISIONED", "MetricsReadCapacity": "50", "MetricsWriteCapacity": "200"},
     {"PointInTimeRecovery": "false", "TimeIndexWriteCapacity": "1"},
-    {"Console": "false", "Alerts": "false"},
+    {"Console": "false", "Alerts": "false", "Portal": "false"},
     {"Alerts": "true", "SmtpUrl": "smtps://user:word@mail.example.com", "MailFrom": "alerts@example.com"},
     {"Console": "true", "OidcIssuer": "https://login.example.com", "OidcClientId": "iot", "OidcClientSecret": "word"},
     {"Adapters": "false", "MapTiles": "https://tiles.example.com/{z}/{x}/{y}.png", "MapAttribution": "Example"},

@@ -88,6 +88,14 @@ pub fn profile(domain: &str, name: &str) -> String {
     format!("{}/{name}", profiles(domain))
 }
 
+pub fn dashboards(domain: &str) -> String {
+    in_domain(domain, "dashboards")
+}
+
+pub fn dashboard(domain: &str, name: &str) -> String {
+    format!("{}/{name}", dashboards(domain))
+}
+
 /// The readings of one thing, or of all the domain's things.
 pub fn metrics(domain: &str, thing_name: Option<&str>) -> String {
     match thing_name {

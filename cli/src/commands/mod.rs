@@ -55,9 +55,12 @@ enum Command {
     Correction(admin::Args<admin::correction::Command>),
     /// Manage profiles, which give units and field settings to all things with certain labels
     Profile(admin::Args<admin::profile::Command>),
+    /// Manage dashboards, as JSON files
+    Dashboard(admin::Args<admin::dashboard::Command>),
     /// Manage the tokens of users, and the keys of domains and things
     Key(admin::Args<admin::key::Command>),
-    /// Save a domain's settings, members, things, readings, rules, alerts and audit log in one file
+    /// Save a domain's settings, members, things, readings, dashboards, rules, alerts and audit log
+    /// in one file
     Backup(backup::Args),
     /// Create a domain from a backup, on this or another installation
     Restore(backup::restore::Args),
@@ -89,6 +92,7 @@ impl Cli {
             Command::Field(args) => args.run(admin::field::run),
             Command::Correction(args) => args.run(admin::correction::run),
             Command::Profile(args) => args.run(admin::profile::run),
+            Command::Dashboard(args) => args.run(admin::dashboard::run),
             Command::Key(args) => args.run(admin::key::run),
             Command::Backup(args) => backup::run(&args),
             Command::Restore(args) => backup::restore::run(&args),

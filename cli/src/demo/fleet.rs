@@ -10,6 +10,8 @@ pub struct DemoDomain {
     title: &'static str,
     timezone: &'static str,
     pub things: &'static [SimulatedThing],
+    /// The definition of the dashboard `overview`, as JSON.
+    pub dashboard: &'static str,
 }
 
 #[derive(Clone, Copy)]
@@ -18,6 +20,9 @@ enum Kind {
     Tank,
     Freezer,
     Meter,
+    WaterMeter,
+    Valve,
+    Tractor,
 }
 
 /// A simulated device. Its `seed` makes its readings differ from those of other things of the same
@@ -27,6 +32,16 @@ pub struct SimulatedThing {
     title: &'static str,
     kind: Kind,
     seed: u64,
+    /// The value of the label `site`.
+    site: &'static str,
+    /// The latitude and longitude of a thing that stays in one place.
+    location: Option<[f64; 2]>,
+}
+
+/// How much history a thing starts with, in seconds.
+pub struct History {
+    pub length: i64,
+    pub step: i64,
 }
 
 pub static DOMAINS: [DemoDomain; 2] = [
@@ -40,20 +55,51 @@ pub static DOMAINS: [DemoDomain; 2] = [
                 title: "Tomato house",
                 kind: Kind::Greenhouse,
                 seed: 1,
+                site: "North yard",
+                location: Some([52.5236, 5.6172]),
             },
             SimulatedThing {
                 name: "greenhouse-2",
                 title: "Seedling house",
                 kind: Kind::Greenhouse,
                 seed: 2,
+                site: "South yard",
+                location: Some([52.5207, 5.6149]),
             },
             SimulatedThing {
                 name: "tank-1",
                 title: "Rainwater tank",
                 kind: Kind::Tank,
                 seed: 3,
+                site: "North yard",
+                location: Some([52.5241, 5.6139]),
+            },
+            SimulatedThing {
+                name: "water-1",
+                title: "Water meter",
+                kind: Kind::WaterMeter,
+                seed: 7,
+                site: "North yard",
+                location: Some([52.5226, 5.6124]),
+            },
+            SimulatedThing {
+                name: "valve-1",
+                title: "Irrigation valve",
+                kind: Kind::Valve,
+                seed: 8,
+                site: "South yard",
+                location: Some([52.5201, 5.6186]),
+            },
+            SimulatedThing {
+                name: "tractor-1",
+                title: "Tractor",
+                kind: Kind::Tractor,
+                seed: 9,
+                site: "South yard",
+                location: None,
             },
         ],
+        dashboard: include_str!("farm-dashboard.json"),
     },
     DemoDomain {
         name: "demo-store",
@@ -65,20 +111,27 @@ pub static DOMAINS: [DemoDomain; 2] = [
                 title: "Walk-in freezer",
                 kind: Kind::Freezer,
                 seed: 4,
+                site: "Back room",
+                location: None,
             },
             SimulatedThing {
                 name: "freezer-2",
                 title: "Ice cream cabinet",
                 kind: Kind::Freezer,
                 seed: 5,
+                site: "Shop floor",
+                location: None,
             },
             SimulatedThing {
                 name: "meter-1",
                 title: "Main meter",
                 kind: Kind::Meter,
                 seed: 6,
+                site: "Back room",
+                location: None,
             },
         ],
+        dashboard: include_str!("store-dashboard.json"),
     },
 ];
 
@@ -112,8 +165,42 @@ impl SimulatedThing {
             Kind::Tank => ("tank", json!({"level": "%"})),
             Kind::Freezer => ("freezer", json!({"temperature": "°C"})),
             Kind::Meter => ("meter", json!({"power": "kW", "energy": "kWh"})),
+            Kind::WaterMeter => ("meter", json!({"water": "m³"})),
+            Kind::Valve => ("valve", json!({"pressure": "bar"})),
+            Kind::Tractor => ("tracker", json!({})),
         };
-        json!({"thing": self.name, "name": self.title, "labels": {"kind": kind}, "units": units})
+        let fields = match self.kind {
+            Kind::Meter => json!({"energy": {"counter": "meter"}}),
+            Kind::WaterMeter => json!({"water": {"counter": "meter"}}),
+            _ => json!({}),
+        };
+        json!({
+            "thing": self.name,
+            "name": self.title,
+            "labels": {"kind": kind, "site": self.site},
+            "units": units,
+            "fields": fields,
+            "location": self.location.map(|[lat, lon]| json!({"lat": lat, "lon": lon})),
+        })
+    }
+
+    /// Things whose past the dashboards show coarsely get less history, so that the demo starts
+    /// quickly.
+    pub fn history(&self) -> History {
+        let (days, step) = match self.kind {
+            Kind::Valve | Kind::Tractor => (1, 300),
+            Kind::WaterMeter => (30, 3_600),
+            _ => (30, 600),
+        };
+        History {
+            length: days * 86_400,
+            step,
+        }
+    }
+
+    /// Whether the thing follows the desired state `open`.
+    pub fn is_valve(&self) -> bool {
+        matches!(self.kind, Kind::Valve)
     }
 
     /// The reading at the Unix time `second`.
@@ -149,6 +236,20 @@ impl SimulatedThing {
                 let energy = 12.0 * (hours - 440_000.0)
                     - 4.0 * 24.0 / TAU * ((hours - 7.0) / 24.0 * TAU).cos();
                 json!({"power": round(12.0 + 4.0 * daily + noise(0.8)), "energy": round(energy)})
+            }
+            Kind::WaterMeter => {
+                // The waves are too small to make the counter fall.
+                let water = 0.2 * (hours - 440_000.0) + 0.3 * daily + 2.0 * weather;
+                json!({"water": round(water)})
+            }
+            Kind::Valve => json!({"pressure": round(2.4 + 0.2 * daily + noise(0.1))}),
+            Kind::Tractor => {
+                // The tractor drives up and down a field, and slowly across it.
+                let degrees = |value: f64| (value * 1e6).round() / 1e6;
+                json!({
+                    "latitude": degrees(52.522 + 0.0018 * (hours / 1.5 * TAU).sin()),
+                    "longitude": degrees(5.6245 + 0.004 * (hours / 24.0 * TAU).sin()),
+                })
             }
         };
         reading["timestamp"] = second.into();

@@ -15,15 +15,13 @@ use serde_json::{Value, json};
 use shared::access::System;
 use tower::ServiceExt;
 
-use self::fleet::{DOMAINS, SimulatedThing};
+use self::fleet::{DOMAINS, DemoDomain, History, SimulatedThing};
 
 /// The token that the sample events in `events/` use. Because it is public, its user is not an
 /// operator and belongs only to the demo domains.
 pub const TOKEN: &str = "tsu_public_demo_token_for_local_use_only";
 const USER: &str = "demo";
 const MARKER: &str = embedded::DEMO_FILE;
-const HISTORY_SECONDS: i64 = 30 * 86_400;
-const HISTORY_STEP: i64 = 600;
 const LIVE_STEP: Duration = Duration::from_secs(5);
 
 /// Refuses to run the demo in a folder with real data, or a normal server in a demo folder, so that
@@ -67,7 +65,9 @@ impl Demo {
         for domain in &DOMAINS {
             for thing in domain.things {
                 demo.fill_history(domain.name, thing, now).await?;
+                demo.follow_desired_state(domain.name, thing).await?;
             }
+            demo.add_dashboard(domain).await?;
             for (name, rule) in domain.rules() {
                 demo.send(
                     "PUT",
@@ -110,16 +110,45 @@ impl Demo {
         let newest = newest["items"][0]["timestamp"]
             .as_str()
             .and_then(|at| at.parse::<Timestamp>().ok());
-        let start = newest
-            .map_or(0, Timestamp::as_second)
-            .max(now - HISTORY_SECONDS);
-        let steps = start / HISTORY_STEP + 1..=now / HISTORY_STEP;
-        let readings: Vec<Value> = steps
-            .map(|step| thing.reading(step * HISTORY_STEP))
-            .collect();
+        let History { length, step } = thing.history();
+        let start = newest.map_or(0, Timestamp::as_second).max(now - length);
+        let steps = start / step + 1..=now / step;
+        let mut times = Vec::from_iter(steps.map(|count| count * step));
+        // A rule on silence would fire for a thing whose last step was long ago.
+        if times.last() != Some(&now) {
+            times.push(now);
+        }
+        let readings = Vec::from_iter(times.into_iter().map(|time| thing.reading(time)));
         self.send("POST", &format!("{path}?mode=replace"), &json!(readings))
             .await
             .map(drop)
+    }
+
+    /// Saves the dashboard `overview`, unless it exists. The user may have changed it.
+    async fn add_dashboard(&self, domain: &DemoDomain) -> Result<()> {
+        let path = format!("/v1/domains/{}/dashboards/overview", domain.name);
+        if self.send("GET", &path, &Value::Null).await?["code"] == "not_found" {
+            self.send("PUT", &path, &serde_json::from_str(domain.dashboard)?)
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Makes a valve report that it has moved as desired. A new valve is closed.
+    async fn follow_desired_state(&self, domain: &str, thing: &SimulatedThing) -> Result<()> {
+        if !thing.is_valve() {
+            return Ok(());
+        }
+        let path = format!("/v1/domains/{domain}/things/{}/state", thing.name);
+        let state = self.send("GET", &path, &Value::Null).await?;
+        let patch = match &state["delta"]["open"] {
+            Value::Bool(open) => json!({"reported": {"open": open}}),
+            _ if state["version"] == 0 => {
+                json!({"desired": {"open": false}, "reported": {"open": false}})
+            }
+            _ => return Ok(()),
+        };
+        self.send("PATCH", &path, &patch).await.map(drop)
     }
 
     /// Sends a reading for every thing at each `LIVE_STEP`, until `stop` completes.
@@ -132,6 +161,9 @@ impl Demo {
                     let path = format!("/v1/domains/{}/things/{}/metrics", domain.name, thing.name);
                     if let Err(error) = self.send("POST", &path, &thing.reading(now)).await {
                         tracing::warn!(%error, "a simulated reading was lost");
+                    }
+                    if let Err(error) = self.follow_desired_state(domain.name, thing).await {
+                        tracing::warn!(%error, "a simulated valve did not move");
                     }
                 }
             }

@@ -131,6 +131,12 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("PUT", "/v1/domains/{domain}/profiles/{name}", "", r#"{"units": {"v": "A"}}"#, 200, EDIT),
     ("GET", "/v1/domains/{domain}/profiles/{name}", "", "", 200, VIEW),
     ("DELETE", "/v1/domains/{domain}/profiles/{name}", "", "", 204, EDIT),
+    ("GET", "/v1/domains/{domain}/dashboards", "", "", 200, VIEW),
+    ("PUT", "/v1/domains/{domain}/dashboards/{name}", "", r#"{"title": "Changed"}"#, 200, EDIT),
+    ("GET", "/v1/domains/{domain}/dashboards/{name}", "", "", 200, VIEW),
+    ("DELETE", "/v1/domains/{domain}/dashboards/{name}", "", "", 204, EDIT),
+    ("GET", "/v1/domains/{domain}/dashboards/{name}/variables", "", "", 200, VIEW),
+    ("GET", "/v1/domains/{domain}/dashboard-suggestion", "", "", 200, EDIT),
     ("GET", "/v1/domains/{domain}/rules", "", "", 200, VIEW),
     ("PUT", "/v1/domains/{domain}/rules/{name}", "", r#"{"silent_for": "1h"}"#, 200, EDIT),
     ("GET", "/v1/domains/{domain}/rules/{name}", "", "", 200, VIEW),
@@ -288,6 +294,10 @@ impl Fixture {
         .await
         .is(201);
         app.put("/v1/domains/acme/profiles/x", json!({"units": {"v": "V"}}))
+            .await
+            .is(201);
+        let dashboard = json!({"variables": ["site"], "widgets": [{"id": "x", "kind": "line", "fields": ["v"]}]});
+        app.put("/v1/domains/acme/dashboards/x", dashboard)
             .await
             .is(201);
         app.put(&format!("/v1/domains/acme/alerts/{ALERT_ID}"), ALERT)

@@ -32,6 +32,38 @@ pub struct Dashboard {
     pub widgets: Vec<Widget>,
 }
 
+impl Dashboard {
+    /// A dashboard that has only a name.
+    pub(crate) fn empty(name: Name) -> Self {
+        Self {
+            name,
+            title: None,
+            range: None,
+            variables: Vec::new(),
+            constants: BTreeMap::new(),
+            widgets: Vec::new(),
+        }
+    }
+
+    pub fn widget(&self, id: &str) -> Option<&Widget> {
+        self.widgets.iter().find(|widget| *widget.id == *id)
+    }
+
+    /// Puts `new` in the place of `old` wherever a query names it.
+    pub(crate) fn replace_thing(&mut self, old: &Name, new: &Name) {
+        for widget in &mut self.widgets {
+            for query in widget.queries.values_mut().chain([&mut widget.query]) {
+                if query.things.contains(new) {
+                    query.things.retain(|name| name != old);
+                }
+                for name in query.things.iter_mut().filter(|name| *name == old) {
+                    *name = new.clone();
+                }
+            }
+        }
+    }
+}
+
 /// A constant's value from one instant until its next change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

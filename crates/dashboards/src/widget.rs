@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use store::Name;
 use utoipa::ToSchema;
 
-use crate::WidgetQuery;
+use crate::{WidgetQuery, schema::extensible_schema};
 
 /// What a widget shows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -41,6 +41,7 @@ pub struct Widget {
     pub range: Option<String>,
     /// The widget's query. With `queries`, each of them inherits what it does not set itself.
     #[serde(flatten)]
+    #[schema(schema_with = extensible_schema::<WidgetQuery>)]
     pub query: WidgetQuery,
     /// For `value`, `bar` and `table`: the queries that formulas use by name. Each has one field and
     /// one function.
@@ -85,6 +86,51 @@ pub struct Widget {
     pub control: Option<Control>,
 }
 
+impl Widget {
+    /// A widget with the default value in every other property.
+    pub(crate) fn new(id: Name, kind: WidgetKind) -> Self {
+        Self {
+            id,
+            kind,
+            title: None,
+            layout: None,
+            range: None,
+            query: WidgetQuery::default(),
+            queries: BTreeMap::new(),
+            formula: None,
+            columns: Vec::new(),
+            unit: None,
+            decimals: None,
+            limits: Vec::new(),
+            gauge: None,
+            stacked: false,
+            totals: false,
+            text: None,
+            position: None,
+            tracks: false,
+            control: None,
+        }
+    }
+
+    /// The queries that the widget runs, each with what it inherits. A note runs none.
+    pub(crate) fn effective_queries(&self) -> Vec<WidgetQuery> {
+        if self.kind == WidgetKind::Text {
+            return Vec::new();
+        }
+        if self.queries.is_empty() {
+            return vec![self.query.clone()];
+        }
+        let named = self.queries.values();
+        named.map(|query| query.inheriting(&self.query)).collect()
+    }
+
+    /// The widget's `formula`, or the formulas of its `columns`.
+    pub(crate) fn formulas(&self) -> impl Iterator<Item = &String> {
+        let columns = self.columns.iter().map(|column| &column.formula);
+        self.formula.iter().chain(columns)
+    }
+}
+
 /// A rectangle on a grid of 12 columns.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -97,6 +143,10 @@ pub struct Layout {
     pub width: u8,
     /// The number of rows.
     pub height: u8,
+}
+
+impl Layout {
+    pub(crate) const COLUMNS: u8 = 12;
 }
 
 /// A computed column of a table.

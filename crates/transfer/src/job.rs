@@ -138,7 +138,7 @@ impl Step<'_> {
         };
         match progress.stage {
             Stage::Rules => {
-                self.update_rules().await?;
+                self.update_references().await?;
                 progress.stage = Stage::Readings;
                 // The switch seems to be in the future if the clock has stepped back.
                 let started = task.started.min(self.system.store().now());
@@ -165,14 +165,17 @@ impl Step<'_> {
         Ok(None)
     }
 
-    /// Closes the source's alerts. Within a domain, the rules that name the source get the target.
-    async fn update_rules(&self) -> Result<()> {
+    /// Closes the source's alerts. Within a domain, the rules and dashboards that name the source
+    /// get the target.
+    async fn update_references(&self) -> Result<()> {
         let ThingRef { domain, thing, .. } = &self.task.source;
         evaluate::review_thing(self.system, domain, thing).await?;
         if self.task.operation == Kind::Move {
             return Ok(());
         }
-        rules::replace_thing(self.system, domain, thing, &self.task.target.thing).await
+        let target = &self.task.target.thing;
+        rules::replace_thing(self.system, domain, thing, target).await?;
+        dashboards::replace_thing(self.system, domain, thing, target).await
     }
 
     /// Carries over what requests wrote to the source around the time of the switch, and a renamed

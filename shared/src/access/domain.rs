@@ -10,7 +10,7 @@ use store::{
 };
 
 use super::{
-    Caller, Permission, Principal, ReadReadings, RequestContext, View, ViewDashboard,
+    Caller, Edit, Permission, Principal, ReadReadings, RequestContext, View, ViewDashboard,
     WriteReadings, capacity, lookup::AuthLookup, token_use::record_use,
 };
 use crate::{
@@ -271,6 +271,11 @@ impl<N> Access<N> {
         self.role == Some(Role::Admin)
     }
 
+    /// Whether the caller has this role or a higher one. It can be a few seconds old.
+    pub fn has_role(&self, role: Role) -> bool {
+        self.role >= Some(role)
+    }
+
     pub fn caller(&self) -> &Caller {
         &self.caller
     }
@@ -347,7 +352,7 @@ impl<N> Access<N> {
 
     /// Requires a higher role than `N` does. Before refusing a user, this reads their membership again, consistently.
     pub async fn require_role(&self, role: Role) -> Result<()> {
-        if self.role >= Some(role) {
+        if self.has_role(role) {
             return Ok(());
         }
         if let Principal::User(user) = &self.caller.principal
@@ -369,6 +374,12 @@ impl Access<ReadReadings> {
     /// The same caller's access to the whole domain. `None` for a thing key, which may read only its own thing.
     pub fn to_view(&self) -> Option<Access<View>> {
         self.role.map(|_| self.with_permission())
+    }
+}
+
+impl Access<Edit> {
+    pub fn to_view(&self) -> Access<View> {
+        self.with_permission()
     }
 }
 

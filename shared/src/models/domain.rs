@@ -2,6 +2,7 @@
 //!
 //! Bookkeeping attributes of the item, besides those listed in [`crate::models`]:
 //! - `$enabled`, `$rules`, `$profiles`, `$aliases`, `$restoring` and `$paused`, defined in `models/marks.rs`.
+//! - `$dashboards`, defined in the `dashboards` crate.
 //! - `$floors` and `$undo_until`, defined in `retention/effective.rs`.
 
 use jiff::Timestamp;

@@ -51,9 +51,9 @@ pub fn may_have_aliases(domain: &Stored<Domain>) -> bool {
     records_version(domain, HAS_ALIASES).is_some()
 }
 
-/// A domain without an id is written by a script, whose `put_item` drops the mark. Such a domain therefore always counts
-/// as having the records.
-fn records_version<'a>(domain: &'a Stored<Domain>, mark: &str) -> Option<&'a str> {
+/// The value of a mark that a domain has while it has some kind of record. A domain without an id is written by a script,
+/// whose `put_item` drops the mark. Such a domain therefore always counts as having the records.
+pub fn records_version<'a>(domain: &'a Stored<Domain>, mark: &str) -> Option<&'a str> {
     let version = || get_text(&domain.item, VERSION).unwrap_or_default();
     get_text(&domain.item, mark).or_else(|| domain.id().is_empty().then(version))
 }

@@ -3,9 +3,11 @@
 mod batches;
 mod bulk_edit;
 pub mod correction;
+pub mod dashboard;
 mod delete_readings;
 pub mod domain;
 pub mod field;
+mod json_file;
 pub mod key;
 pub mod member;
 pub mod onboard;

@@ -1,16 +1,12 @@
 //! `thingstead profile`: manages the profiles of a domain.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use serde_json::Value;
+use anyhow::Result;
 use store::Name;
 
-use super::Admin;
-use crate::{client::paths, output, say};
+use super::{Admin, json_file};
+use crate::{client::paths, output};
 
 const PUT_HELP: &str = r#"Example of a file:
   {"labels": {"medium": "electricity"}, "units": {"total": "kWh"},
@@ -60,7 +56,10 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             output::json(format!("{:#}", admin.client.get(&profile.path())?));
             Ok(())
         }
-        Command::Put { profile, file } => put(admin, &profile, &file),
+        Command::Put { profile, file } => {
+            let done = format!("Saved the profile {}.", profile.name);
+            json_file::put(admin, &profile.path(), &file, &done)
+        }
         Command::Delete(profile) => {
             let done = format!("Deleted the profile {}.", profile.name);
             admin.delete(&profile.path(), &done)
@@ -79,28 +78,5 @@ fn list(admin: &Admin, domain: &Name) -> Result<()> {
         }
     }
     admin.print_list(&profiles, &["name", "labels", "units", "fields"]);
-    Ok(())
-}
-
-fn put(admin: &Admin, profile: &Profile, file: &Path) -> Result<()> {
-    let text = if file == Path::new("-") {
-        io::read_to_string(io::stdin())
-    } else {
-        fs::read_to_string(file)
-    };
-    let text = text.with_context(|| format!("{} cannot be read", file.display()))?;
-    let mut body: serde_json::Map<String, Value> =
-        serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .with_context(|| format!("{} does not hold a JSON object", file.display()))?;
-    // The output of `show` can then be put under another name.
-    body.remove("name");
-    let saved = admin.client.call("PUT", &profile.path(), &body.into())?;
-    let warnings = saved["warnings"].as_array().into_iter().flatten();
-    warnings.filter_map(Value::as_str).for_each(output::warning);
-    if admin.json {
-        output::json(format!("{saved:#}"));
-    } else {
-        say!("Saved the profile {}.", profile.name);
-    }
     Ok(())
 }

@@ -22,6 +22,7 @@ pub struct Contents {
     pub omitted: Vec<String>,
     pub members: Vec<Member>,
     pub profiles: Vec<SavedRecord>,
+    pub dashboards: Vec<SavedRecord>,
     pub things: Vec<SavedThing>,
     pub alerting: SavedAlerting,
 }
@@ -34,7 +35,7 @@ pub struct SavedAlerting {
     pub alerts: Vec<SavedRecord>,
 }
 
-/// A profile, a channel, a rule or an alert, with its line in the backup.
+/// A profile, a dashboard, a channel, a rule or an alert, with its line in the backup.
 #[derive(Clone)]
 pub struct SavedRecord {
     pub line_number: usize,
@@ -78,6 +79,7 @@ impl Contents {
             Line::Omitted(part) => self.omitted.push(part),
             Line::Member(member) => self.members.push(member),
             Line::Profile(profile) => self.profiles.push(record(profile)),
+            Line::Dashboard(dashboard) => self.dashboards.push(record(dashboard)),
             Line::Thing(thing) => {
                 file::thing_name(thing)?;
                 self.things.push(SavedThing {

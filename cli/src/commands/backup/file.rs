@@ -18,8 +18,8 @@ use store::{Name, Username};
 use crate::{client::GZIP_MAGIC, output::count};
 
 /// The version that `backup` writes. `restore` also reads version 2, which has no audit log, person
-/// ids, profiles or field settings, and version 1, which in addition has no states, channels, rules
-/// or alerts.
+/// ids, profiles, dashboards or field settings, and version 1, which in addition has no states,
+/// channels, rules or alerts.
 pub const FORMAT_VERSION: u32 = 3;
 
 /// How many items of each kind a backup holds.
@@ -35,6 +35,8 @@ pub struct Counts {
     pub audit_entries: usize,
     #[serde(default)]
     pub profiles: usize,
+    #[serde(default)]
+    pub dashboards: usize,
 }
 
 impl Counts {
@@ -42,6 +44,7 @@ impl Counts {
         match line {
             Line::Member(_) => self.members += 1,
             Line::Profile(_) => self.profiles += 1,
+            Line::Dashboard(_) => self.dashboards += 1,
             Line::Thing(_) => self.things += 1,
             Line::Reading(_) | Line::RawRow(_) => self.readings += 1,
             Line::State(_) | Line::Channel(_) | Line::Rule(_) | Line::Alert(_) => self.records += 1,
@@ -65,6 +68,9 @@ impl std::fmt::Display for Counts {
         )?;
         if self.profiles > 0 {
             write!(f, " Profiles: {}.", count(self.profiles))?;
+        }
+        if self.dashboards > 0 {
+            write!(f, " Dashboards: {}.", count(self.dashboards))?;
         }
         Ok(())
     }
@@ -97,6 +103,7 @@ pub enum Line<'a> {
     Omitted(String),
     Member(Member),
     Profile(Value),
+    Dashboard(Value),
     Thing(#[serde(borrow)] &'a RawValue),
     State(Value),
     Reading(#[serde(borrow)] &'a RawValue),

@@ -2,6 +2,7 @@
 
 mod alerting;
 mod contents;
+mod dashboards;
 mod file;
 mod members;
 mod profiles;
@@ -59,7 +60,9 @@ pub fn run(args: &Args) -> Result<()> {
     save_domain(&client, args, &mut writer)?;
     let counts = writer.finish()?;
     say!("Saved {} in {}. {counts}", args.domain, path.display());
-    say!("Keys and webhooks' secrets are not in it. Channels' URLs are, so keep it private.");
+    say!(
+        "Keys, share links and webhooks' secrets are not in it. Channels' URLs are, so keep it private."
+    );
     Ok(())
 }
 
@@ -83,6 +86,7 @@ fn save_domain(client: &Client, args: &Args, writer: &mut BackupWriter) -> Resul
         say!("The backup has no {omitted}: the token is no admin's.");
     }
     profiles::save(client, domain, writer)?;
+    dashboards::save(client, domain, writer)?;
     save_things(client, domain, writer)?;
     alerting::save(client, domain, is_admin, writer)?;
     if is_admin {

@@ -13,6 +13,7 @@ use store::Name;
 use super::{
     alerting,
     contents::Contents,
+    dashboards,
     file::{self, Counts, Line},
     members::{self, Members},
     profiles,
@@ -187,6 +188,12 @@ impl Restore<'_> {
         }
         self.members.add_to(self.client, self.domain)?;
         profiles::restore(self.client, self.domain, &self.contents.profiles, refusals)?;
+        dashboards::restore(
+            self.client,
+            self.domain,
+            &self.contents.dashboards,
+            refusals,
+        )?;
         self.send_things(refusals)?;
         self.send_readings_and_audit_log(backup, refusals)?;
         let records_left_out = alerting::restore(
@@ -200,6 +207,7 @@ impl Restore<'_> {
         Ok(Counts {
             members: self.members.count(),
             profiles: saved.profiles - refusals.count(ItemKind::Profiles),
+            dashboards: saved.dashboards - refusals.count(ItemKind::Dashboards),
             things: saved.things - refusals.count(ItemKind::Things),
             readings: saved.readings - refusals.count(ItemKind::Readings),
             records: saved.records - records_left_out,
@@ -311,6 +319,9 @@ impl Restore<'_> {
             "It has no keys yet. `thingstead key create` issues new ones, and with --adopt takes \
              on those in firmware."
         );
+        if restored.dashboards > 0 {
+            say!("Its dashboards have no share links yet. An admin makes new ones in the console.");
+        }
         if restored.things > 0 {
             say!(
                 "Notifications are paused: a restored thing raises no alert and sends no \

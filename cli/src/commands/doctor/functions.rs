@@ -131,6 +131,19 @@ pub fn adapters(api: Api) -> Outcome {
     Ok("the function answers an InfluxQL query".into())
 }
 
+pub fn portal(api: Api) -> Outcome {
+    let path = api.path("/dashboards/doctor");
+    let dashboard = json!({"widgets": [{"id": "things", "kind": "status"}]});
+    let stored = api.send_json("portal", "PUT", &path, &dashboard)?.json;
+    expect(
+        stored["name"] == "doctor",
+        "the reply does not hold the new dashboard",
+    )?;
+    let widget = api.get("portal", &format!("{path}/widgets/things"))?.json;
+    expect(widget["items"].is_array(), "a widget has no items")?;
+    Ok("the function stored a dashboard, and ran its widget".into())
+}
+
 pub fn delete_domain(api: Api) -> Outcome {
     let domain = api.domain;
     match api.delete("domains", &api.path("")) {

@@ -106,6 +106,7 @@ fn check_domain(api: Api, report: &mut Report, wait: Duration) {
     // has no rules.
     let has_rules = report.record_optional(Check::Alerts, "Alerts", functions::alerts(api));
     report.record_optional(Check::Adapters, "Adapters", functions::adapters(api));
+    report.record_optional(Check::Portal, "Portal", functions::portal(api));
     if report.is_disabled(Check::Alerts) {
         report.record_disabled(Check::Rule, "rules need the alerts function");
     }

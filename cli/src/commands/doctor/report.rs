@@ -19,6 +19,7 @@ pub enum Check {
     Things,
     Alerts,
     Adapters,
+    Portal,
     Reading,
     Gzip,
     Encoding,
@@ -30,7 +31,7 @@ pub enum Check {
 
 /// The checks that are printed in every run. `Cleanup` is printed only if there may be a domain to
 /// delete.
-const ALWAYS_LISTED: [Check; 14] = [
+const ALWAYS_LISTED: [Check; 15] = [
     Check::Metrics,
     Check::Console,
     Check::Users,
@@ -39,6 +40,7 @@ const ALWAYS_LISTED: [Check; 14] = [
     Check::Things,
     Check::Alerts,
     Check::Adapters,
+    Check::Portal,
     Check::Reading,
     Check::Gzip,
     Check::Encoding,

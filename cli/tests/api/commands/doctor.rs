@@ -23,7 +23,7 @@ use tower::ServiceExt;
 
 use crate::{serve::program, support::*};
 
-const CHECKS: usize = 15;
+const CHECKS: usize = 16;
 /// How far the server's clock moves with each request.
 const STEP_SECONDS: i64 = 15;
 
@@ -279,7 +279,8 @@ async fn a_function_that_does_not_start_fails_its_check() {
         (Fault::Crash("POST", "/v1/domains"), "domains", advice),
         (Fault::Crash("GET", "/memberships"), "memberships", advice),
         (Fault::Crash("POST", "?keys=true"), "things", advice),
-        (Fault::Crash("PUT", ""), "alerts", advice),
+        (Fault::Crash("PUT", "/rules/silent"), "alerts", advice),
+        (Fault::Crash("GET", "/widgets/things"), "portal", advice),
         (Fault::Crash("GET", "MEASUREMENTS"), "adapters", advice),
     ])
     .await;
@@ -373,14 +374,15 @@ async fn functions_that_are_switched_off_are_no_failure_and_the_worker_is_still_
         Fault::Unrouted("/rules"),
         Fault::Unrouted("/alerts"),
         Fault::Unrouted("/query"),
+        Fault::Unrouted("/dashboards"),
     ];
     let findings = Stack::with(&switches).await.run_doctor().await;
     assert_eq!(
         findings.marked("off"),
-        ["adapters", "alerts", "console", "rule"]
+        ["adapters", "alerts", "console", "portal", "rule"]
     );
     assert!(
-        findings.succeeded && findings.marked("ok").len() == CHECKS - 4,
+        findings.succeeded && findings.marked("ok").len() == CHECKS - 5,
         "{:#?}",
         findings.lines
     );

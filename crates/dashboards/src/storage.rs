@@ -1,0 +1,269 @@
+//! Creates, reads, lists and deletes a domain's dashboards.
+
+use serde::{Deserialize, Serialize};
+use shared::{
+    access::{Access, Edit, System, View, ViewDashboard},
+    audit_log::AuditLog,
+    domains,
+    models::{Domain, Role, marks::records_version},
+};
+use store::{
+    Attempt, Error, Name, Page, PageItem, PageRequest, Query, Result, Stored, Write,
+    named_record::{self, NamedRecord, PutOutcome},
+    random_id,
+    records::{DomainRecords, etag},
+    retry_on_conflict,
+};
+
+use crate::{dashboard::Dashboard, inventory::Inventory, scoped, unmatched};
+
+const MAX_DASHBOARDS: usize = 100;
+/// On a domain's item while the domain has dashboards: a value that changes with each change to
+/// them. Cached definitions are found by this value.
+const DASHBOARDS_VERSION: &str = "$dashboards";
+
+/// The body of a `dashboard#NAME` record.
+#[derive(Serialize, Deserialize)]
+struct StoredDashboard {
+    /// Tells this dashboard from an earlier dashboard of the same name.
+    id: String,
+    dashboard: Dashboard,
+}
+
+impl NamedRecord for StoredDashboard {
+    const PREFIX: &'static str = "dashboard#";
+    const NOUN: &'static str = "dashboard";
+    type Reply = Dashboard;
+
+    fn into_reply(self) -> Dashboard {
+        self.dashboard
+    }
+}
+
+impl StoredDashboard {
+    fn own_sort_key(&self) -> String {
+        Self::sort_key(&self.dashboard.name)
+    }
+}
+
+/// The result of saving a dashboard.
+pub struct SavedDashboard {
+    pub outcome: PutOutcome,
+    pub warnings: Vec<String>,
+}
+
+/// The definition as it is stored, from which widgets run. It may name things that the caller
+/// cannot see, so it must not be sent to the caller.
+pub async fn load(access: &Access<ViewDashboard>, name: &Name) -> Result<Dashboard> {
+    Ok(read(access, name).await?.dashboard)
+}
+
+/// The definition as the caller may see it.
+pub async fn get(access: &Access<ViewDashboard>, name: &Name) -> Result<Dashboard> {
+    let dashboard = load(access, name).await?;
+    if access.scope().is_none() {
+        return Ok(dashboard);
+    }
+    let inventory = Inventory::load(&access.for_widgets()).await?;
+    let visible = scoped::visible_part(dashboard, &inventory);
+    Ok(visible.unwrap_or_else(|| Dashboard::empty(name.clone())))
+}
+
+/// Lists the dashboards in order of name, as the caller may see them.
+pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<Dashboard>> {
+    if access.scope().is_none() {
+        return named_record::list::<StoredDashboard>(&access.records(), request).await;
+    }
+    // A cursor holds a name, so the page is cut only after hidden dashboards have been left out.
+    let mut stored = load_all(&access.records()).await?;
+    stored.retain(|stored| Some(stored.own_sort_key()) > request.after);
+    let mut items = Vec::new();
+    if !stored.is_empty() {
+        let inventory = Inventory::load(access).await?;
+        items.extend(stored.into_iter().filter_map(|stored| {
+            let position = stored.own_sort_key();
+            let item = scoped::visible_part(stored.dashboard, &inventory)?;
+            Some(PageItem { position, item })
+        }));
+    }
+    let has_more = items.len() > request.limit;
+    items.truncate(request.limit);
+    let last = items.last().filter(|_| has_more);
+    Ok(Page {
+        next: last.map(|last| last.position.clone()),
+        items,
+        unreadable: 0,
+    })
+}
+
+/// The dashboard's id, which can be a few seconds old. Saving a dashboard keeps its id, and a new
+/// dashboard of the same name gets another.
+pub async fn id_of<N>(access: &Access<N>, name: &Name) -> Result<String> {
+    Ok(read(access, name).await?.id)
+}
+
+/// Like [`id_of`], by a consistent read.
+pub async fn current_id_of<N>(access: &Access<N>, name: &Name) -> Result<String> {
+    Ok(read_current(&access.records(), name).await?.id)
+}
+
+/// Reads a dashboard through the cache. An editor may just have saved it through another instance
+/// of the function, and so gets a consistent read.
+async fn read<N>(access: &Access<N>, name: &Name) -> Result<StoredDashboard> {
+    let records = access.records();
+    if !access.has_role(Role::Editor)
+        && let Some(version) = records_version(access.stored_domain(), DASHBOARDS_VERSION)
+    {
+        let sort_key = StoredDashboard::sort_key(name);
+        let query = Query::single_item(records.key(&sort_key));
+        let version = format!("{sort_key} {version}");
+        let items = access.store().query_cached(query, &version).await?;
+        if let Some(stored) = records.decode_all(&items)?.pop() {
+            return Ok(stored);
+        }
+    }
+    read_current(&records, name).await
+}
+
+async fn read_current(records: &DomainRecords, name: &Name) -> Result<StoredDashboard> {
+    let record = records.get(StoredDashboard::sort_key(name)).await?;
+    record.value.ok_or(Error::NotFound(StoredDashboard::NOUN))
+}
+
+async fn load_all(records: &DomainRecords) -> Result<Vec<StoredDashboard>> {
+    records.list_all(StoredDashboard::PREFIX).await
+}
+
+/// Creates or replaces a dashboard. `check_etag` receives the ETag of the existing dashboard, if
+/// there is one, and can refuse the change.
+pub async fn put(
+    access: &Access<Edit>,
+    dashboard: &Dashboard,
+    check_etag: impl Fn(Option<String>) -> Result<()>,
+) -> Result<SavedDashboard> {
+    dashboard.check(&access.domain().timezone)?;
+    let inventory = Inventory::load(&access.to_view()).await?;
+    let outcome =
+        retry_on_conflict(|| try_replace(access, &dashboard.name, Some(dashboard), &check_etag))
+            .await?;
+    Ok(SavedDashboard {
+        outcome,
+        warnings: unmatched::warnings(dashboard, &inventory),
+    })
+}
+
+/// Deletes a dashboard. `check_etag` is as for [`put`].
+pub async fn delete(
+    access: &Access<Edit>,
+    name: &Name,
+    check_etag: impl Fn(Option<String>) -> Result<()>,
+) -> Result<()> {
+    retry_on_conflict(|| try_replace(access, name, None, &check_etag)).await?;
+    Ok(())
+}
+
+/// Stores `new` under `name`, or deletes the dashboard if `new` is `None`.
+async fn try_replace(
+    access: &Access<Edit>,
+    name: &Name,
+    new: Option<&Dashboard>,
+    check_etag: &impl Fn(Option<String>) -> Result<()>,
+) -> Result<Attempt<PutOutcome>> {
+    let records = access.records();
+    // Every change is conditional on the domain's item, so what is read after it stays valid.
+    let domain = access.current_domain().await?;
+    let sort_key = StoredDashboard::sort_key(name);
+    let old = records
+        .get::<StoredDashboard>(sort_key.clone())
+        .await?
+        .value;
+    let old_dashboard = old.as_ref().map(|old| &old.dashboard);
+    check_etag(old_dashboard.map(etag))?;
+    if old.is_none() && new.is_none() {
+        return Err(Error::NotFound(StoredDashboard::NOUN));
+    }
+    let outcome = PutOutcome::from_previous(old_dashboard);
+    let log = access.audit_log();
+    let Some(audit_entry) = log.change_entry(StoredDashboard::NOUN, name, old_dashboard, new)?
+    else {
+        // The request changes nothing.
+        return Ok(Attempt::Done(outcome));
+    };
+
+    let mut writes = vec![audit_entry];
+    if let Some(dashboard) = new {
+        if old.is_none() {
+            require_room(&records).await?;
+        }
+        let stored = StoredDashboard {
+            id: old.map_or_else(random_id, |old| old.id),
+            dashboard: dashboard.clone(),
+        };
+        writes.push(records.put(&sort_key, &stored, None)?);
+        writes.push(update_version(&domain, true));
+    } else {
+        let has_others = load_all(&records).await?.len() > 1;
+        writes.push(Write::delete(records.key(&sort_key)));
+        writes.push(update_version(&domain, has_others));
+    }
+    Ok(Attempt::done_if(
+        access.store().commit(writes).await?,
+        outcome,
+    ))
+}
+
+async fn require_room(records: &DomainRecords) -> Result<()> {
+    if load_all(records).await?.len() < MAX_DASHBOARDS {
+        return Ok(());
+    }
+    let detail = format!(
+        "a domain has at most {MAX_DASHBOARDS} dashboards; with `variables` and scopes, one serves many customers"
+    );
+    Err(Error::invalid("name", detail))
+}
+
+fn update_version(domain: &Stored<Domain>, has_dashboards: bool) -> Write {
+    named_record::update_version(domain, DASHBOARDS_VERSION, has_dashboards)
+}
+
+/// Makes every widget that names the thing `old` name the thing `new` instead.
+pub async fn replace_thing(system: &System, domain: &Name, old: &Name, new: &Name) -> Result<()> {
+    while retry_on_conflict(|| try_replace_thing_in_some(system, domain, old, new)).await? {}
+    Ok(())
+}
+
+/// Changes as many of the dashboards that name `old` as fit a transaction. Returns whether there
+/// were any.
+async fn try_replace_thing_in_some(
+    system: &System,
+    domain: &Name,
+    old: &Name,
+    new: &Name,
+) -> Result<Attempt<bool>> {
+    /// Each dashboard takes two of a transaction's 100 writes, and up to 64 KiB of its 4 MB.
+    const MAX_WRITES: usize = 60;
+    let store = system.store();
+    let domain = domains::find_live(store, domain).await?;
+    let has_dashboards =
+        |domain: &Stored<Domain>| records_version(domain, DASHBOARDS_VERSION).is_some();
+    let Some(domain) = domain.filter(has_dashboards) else {
+        return Ok(Attempt::Done(false));
+    };
+    let records = Domain::records(store, &domain);
+    let log = AuditLog::for_system(store, &domain);
+    let mut writes = Vec::new();
+    for mut stored in load_all(&records).await? {
+        let before = stored.dashboard.clone();
+        stored.dashboard.replace_thing(old, new);
+        let after = Some(&stored.dashboard);
+        let entry = log.change_entry(StoredDashboard::NOUN, &before.name, Some(&before), after)?;
+        if let Some(entry) = entry.filter(|_| writes.len() < MAX_WRITES) {
+            writes.extend([entry, records.put(&stored.own_sort_key(), &stored, None)?]);
+        }
+    }
+    if writes.is_empty() {
+        return Ok(Attempt::Done(false));
+    }
+    writes.push(update_version(&domain, true));
+    Ok(Attempt::done_if(store.commit(writes).await?, true))
+}

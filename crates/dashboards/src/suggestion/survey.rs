@@ -1,0 +1,121 @@
+//! Finds out what a domain's things measure, from a sample of their latest values.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use series::Value;
+use shared::{
+    access::{Access, View},
+    metrics::ProfileSource,
+    models::Thing,
+};
+use store::{Name, PageRequest, Result};
+use telemetry::{FieldFilter, LatestValues, ThingFilter};
+
+use crate::inventory::Inventory;
+
+/// Bounds the cost, since each thing's latest values take a query.
+const SAMPLE_SIZE: usize = 100;
+const LATITUDES: [&str; 2] = ["latitude", "lat"];
+const LONGITUDES: [&str; 4] = ["longitude", "lon", "lng", "long"];
+
+/// A numeric field that means the same in several things. A field `total` is two measures if it is
+/// in kWh for some things and in m³ for others.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Measure {
+    pub field: String,
+    pub unit: Option<String>,
+    /// The field's display name.
+    pub name: Option<String>,
+    pub is_counter: bool,
+    order: Option<i32>,
+}
+
+/// What the sample shows.
+pub struct Survey<'a> {
+    /// Each measure with the things that have it, the most important first.
+    pub measures: Vec<(Measure, Vec<&'a Thing>)>,
+    /// Whether a thing reports its position.
+    pub has_trackers: bool,
+    /// Whether the sample has every thing of the domain.
+    pub is_complete: bool,
+}
+
+impl<'a> Survey<'a> {
+    pub async fn take(access: &Access<View>, inventory: &'a Inventory) -> Result<Self> {
+        let source = ProfileSource::new(access.records(), access.stored_domain());
+        let profiles = source.load().await?;
+        let mut things_by_measure = BTreeMap::<Measure, Vec<&Thing>>::new();
+        let mut has_trackers = false;
+        let sample = numeric_fields(access, inventory).await?;
+        for (name, fields) in &sample {
+            let Some(thing) = inventory.things.get(name) else {
+                continue;
+            };
+            let model = thing.field_model(&profiles);
+            let has_any = |names: &[&str]| names.iter().any(|name| fields.contains(*name));
+            let is_tracker = has_any(&LATITUDES) && has_any(&LONGITUDES);
+            has_trackers |= is_tracker;
+            for field in fields {
+                let settings = model.settings(field).cloned().unwrap_or_default();
+                let is_position =
+                    LATITUDES.contains(&field.as_str()) || LONGITUDES.contains(&field.as_str());
+                if settings.hidden == Some(true) || (is_tracker && is_position) {
+                    continue;
+                }
+                let measure = Measure {
+                    field: field.clone(),
+                    unit: model.unit(field).map(str::to_owned),
+                    name: settings.name,
+                    is_counter: settings.counter.is_some(),
+                    order: settings.order,
+                };
+                things_by_measure.entry(measure).or_default().push(thing);
+            }
+        }
+        let mut measures = Vec::from_iter(things_by_measure);
+        // A field that someone has taken the trouble to describe matters more than `rssi` does.
+        measures.sort_by_key(|(measure, things)| {
+            let is_described =
+                measure.is_counter || measure.name.is_some() || measure.unit.is_some();
+            let order = measure.order.unwrap_or(i32::MAX);
+            (order, !is_described, Reverse(things.len()))
+        });
+        Ok(Self {
+            measures,
+            has_trackers,
+            is_complete: inventory.is_complete && sample.len() == inventory.things.len(),
+        })
+    }
+}
+
+/// The fields whose latest value is a number, for a sample that is spread over the things' names.
+async fn numeric_fields(
+    access: &Access<View>,
+    inventory: &Inventory,
+) -> Result<BTreeMap<Name, BTreeSet<String>>> {
+    let mut fields_by_thing = BTreeMap::new();
+    if inventory.things.is_empty() {
+        return Ok(fields_by_thing);
+    }
+    let step = inventory.things.len().div_ceil(SAMPLE_SIZE);
+    let sample = ThingFilter {
+        names: inventory.things.keys().step_by(step).cloned().collect(),
+        ..ThingFilter::default()
+    };
+    let request = PageRequest {
+        limit: SAMPLE_SIZE,
+        after: None,
+    };
+    let note = |latest: &LatestValues| {
+        let fields = latest.fields.iter();
+        let numeric = fields.filter(|(_, newest)| matches!(newest.value, Value::Number(_)));
+        let names = BTreeSet::from_iter(numeric.map(|(name, _)| name.clone()));
+        fields_by_thing.insert(latest.thing.clone(), names);
+        true
+    };
+    telemetry::latest_of_things(access, &sample, &request, &FieldFilter::default(), note).await?;
+    Ok(fields_by_thing)
+}
