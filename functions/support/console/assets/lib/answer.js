@@ -2,7 +2,7 @@
 
 import { ApiError, getJson, serverNow } from "./api.js";
 import { periodHeadings } from "./calendar.js";
-import { csvFile, textCell } from "./csv.js";
+import { csvFile, textCell, valueCell } from "./csv.js";
 import { UNIT_SECONDS } from "./durations.js";
 import { distinctThingNames, isStale, settingsOf } from "./fields.js";
 import { formatDateTime } from "./format.js";
@@ -222,12 +222,6 @@ export async function fetchAnswer(context, question, subjects) {
  * @param {Answer} answer
  */
 export function answerToCsv({ groupHeadings, columns, rows }) {
-  /** @param {unknown} value */
-  const valueCell = (value) => {
-    if (value === undefined) return "";
-    const json = typeof value === "string" ? value : JSON.stringify(value);
-    return Number.isFinite(Number(json)) ? json.trim() : textCell(json);
-  };
   const ids = rows.some((row) => row.thing) ? ["ID"] : [];
   const lines = rows.map(({ names, thing, settings, values }) => {
     const texts = [...names, ...(thing ? [thing] : []), settings.unit ?? ""];

@@ -75,11 +75,12 @@ async function errorFromReply(reply) {
 
 /**
  * Sends a request, and throws an `ApiError` unless it succeeds. A rejected token ends the session.
+ * A request with an `authorization` header of its own neither uses the session nor ends it.
  * @param {string} path
  * @param {RequestInit & {headers?: StringMap}} init
  */
 export async function send(path, init = {}) {
-  const token = getToken();
+  const token = init.headers?.authorization ? null : getToken();
   const headers = { ...(token && { authorization: `Bearer ${token}` }), ...init.headers };
   const reply = await fetch(path, { ...init, headers, cache: "no-store" }).catch((error) => {
     if (init.signal?.aborted) throw error;
@@ -117,10 +118,11 @@ export async function sendJson(method, path, body, headers = {}) {
  * @param {string} path
  * @param {QueryParams} params
  * @param {AbortSignal} [signal]
+ * @param {StringMap} headers
  * @returns {Promise<T>}
  */
-export async function getJson(path, params = {}, signal = undefined) {
-  const reply = await send(withQuery(path, params), { signal });
+export async function getJson(path, params = {}, signal = undefined, headers = {}) {
+  const reply = await send(withQuery(path, params), { signal, headers });
   return parseJson(await reply.text());
 }
 

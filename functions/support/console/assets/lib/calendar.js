@@ -45,7 +45,7 @@ const MAX_DEFAULT_BARS = 50;
  * @param {number} count
  * @param {string} unit
  */
-function addUnits(wallClock, count, unit) {
+export function addUnits(wallClock, count, unit) {
   const date = new Date(wallClock);
   if (unit === "y") return date.setUTCFullYear(date.getUTCFullYear() + count);
   if (unit === "mo") return date.setUTCMonth(date.getUTCMonth() + count);
@@ -57,7 +57,7 @@ function addUnits(wallClock, count, unit) {
  * @param {number} wallClock
  * @param {string} unit
  */
-function startOf(wallClock, unit) {
+export function startOf(wallClock, unit) {
   const day = new Date(Math.floor(wallClock / DAY_MS) * DAY_MS);
   if (unit === "y") return day.setUTCMonth(0, 1);
   if (unit === "mo") return day.setUTCDate(1);

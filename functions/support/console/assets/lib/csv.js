@@ -87,6 +87,16 @@ export function textCell(text) {
 }
 
 /**
+ * Any value as a cell. A number stays a number, also if it is negative.
+ * @param {unknown} value
+ */
+export function valueCell(value) {
+  if (value === undefined) return "";
+  const json = typeof value === "string" ? value : JSON.stringify(value);
+  return Number.isFinite(Number(json)) ? json.trim() : textCell(json);
+}
+
+/**
  * The text of a cell that the API wrote.
  * @param {string} cell
  */

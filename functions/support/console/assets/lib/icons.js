@@ -4,6 +4,14 @@ import { svg } from "./dom.js";
 
 /** The SVG path of each icon, on a grid of 24 by 24. */
 const ICONS = {
+  dashboards: "M4 4h7v9H4zM15 4h5v5h-5zM15 13h5v7h-5zM4 17h7v3H4z",
+  download: "M12 4v11M7 11l5 5 5-5M5 20h14",
+  previous: "M15 5l-7 7 7 7",
+  next: "M9 5l7 7-7 7",
+  move: "M12 3v18M3 12h18M9 6l3-3 3 3M9 18l3 3 3-3M6 9l-3 3 3 3M18 9l3 3-3 3",
+  edit: "M4 20l1-4L16 5l3 3L8 19zM14 7l3 3",
+  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
+  remove: "M6 6l12 12M18 6 6 18",
   things: "M7 7h10v10H7zM10 3v4M14 3v4M10 17v4M14 17v4M3 10h4M3 14h4M17 10h4M17 14h4",
   analysis: "M4 20h16M7 16v-5M12 16V5M17 16V9",
   alerts: "M6 16v-5a6 6 0 0 1 12 0v5l2 2H4zM10 21h4",

@@ -47,6 +47,19 @@ export function button(label, action, className = "") {
 }
 
 /**
+ * A button that shows only an icon.
+ * @param {import("./icons.js").IconName} iconName
+ * @param {string} label The button's tooltip, and its name for screen readers.
+ * @param {() => unknown} action
+ */
+export function iconButton(iconName, label, action, className = "quiet") {
+  const element = button(icon(iconName), action, `icon-only ${className}`);
+  element.ariaLabel = label;
+  element.title = label;
+  return element;
+}
+
+/**
  * @param {string} title
  * @param {Child} subtitle
  * @param {Child} actions
