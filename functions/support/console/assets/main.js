@@ -5,12 +5,13 @@ import { ApiError, getJson, getToken, listAll } from "./lib/api.js";
 import { applyBrand, forgetBrands, loadBrand, windowTitle } from "./lib/brand.js";
 import { h, setChildren } from "./lib/dom.js";
 import { supportedZone } from "./lib/format.js";
-import { domainHref, thingsHref } from "./lib/links.js";
+import { domainHref } from "./lib/links.js";
 import { isCallback } from "./lib/oidc.js";
 import { domainPaths, PATHS, userPaths } from "./lib/paths.js";
 import { coversPresent, includesRole } from "./lib/roles.js";
 import { emptyState, errorState, loading } from "./lib/ui.js";
 import { withPausedBanner } from "./views/paused-banner.js";
+import { startHref } from "./views/start-page.js";
 import { applyTheme, DOMAIN_PAGES, LAST_DOMAIN_KEY, shell } from "./views/shell.js";
 
 /**
@@ -33,6 +34,9 @@ const VIEWS = {
   analysis: () => import("./views/analysis.js"),
   audit: () => import("./views/audit.js"),
   channels: () => import("./views/channels.js"),
+  dashboard: () => import("./dashboard/page.js"),
+  dashboardEditor: () => import("./dashboard/editor.js"),
+  dashboards: () => import("./dashboard/list.js"),
   domains: () => import("./views/domains.js"),
   keys: () => import("./views/keys.js"),
   members: () => import("./views/members.js"),
@@ -40,6 +44,7 @@ const VIEWS = {
   reference: () => import("./views/reference.js"),
   rules: () => import("./views/rules.js"),
   settings: () => import("./views/settings.js"),
+  share: () => import("./dashboard/shared-page.js"),
   signin: () => import("./views/signin.js"),
   thing: () => import("./views/thing.js"),
   things: () => import("./views/fleet.js"),
@@ -88,7 +93,7 @@ function currentRoute() {
 const domainInRoute = ({ section, segments }) => (section === "d" ? segments[0] : undefined);
 
 /** @param {Route} route */
-const pageInDomain = ({ segments }) => segments[1] ?? "things";
+const pageInDomain = ({ segments }) => segments[1];
 
 /**
  * @param {Route} route
@@ -167,6 +172,10 @@ function domainView(route, context) {
   const page = DOMAIN_PAGES.find(({ name }) => name === pageInDomain(route));
   if (!page || !context.can(page.role)) return notFound();
   const segments = route.segments.slice(2);
+  if (page.name === "dashboards" && segments[0]) {
+    const isEditing = segments[1] === "edit" && context.canChangeDomain();
+    return loadView(isEditing ? "dashboardEditor" : "dashboard", { ...context, segments });
+  }
   const thing = page.name === "things" ? segments[0] : undefined;
   const view = loadView(thing === undefined ? page.name : "thing", { ...context, segments });
   if (!PAGES_WITH_PAUSED_BANNER.includes(page.name)) return view;
@@ -212,9 +221,15 @@ async function render({ isNavigation, reloadIdentity }) {
   const { signal } = currentRender;
   const route = currentRoute();
   const isSignInUrl = SIGN_IN_SECTIONS.includes(route.section) || isCallback();
-  let target = main.isConnected ? main : app;
+  const isShared = route.section === "share";
+  let target = main.isConnected && !isShared ? main : app;
   try {
     if (isNavigation) setChildren(target, loading());
+    if (isShared) {
+      const view = await loadView("share", viewContext(route, signal));
+      if (!signal.aborted) setChildren(app, view);
+      return;
+    }
     if (reloadIdentity || isIdentityStale(route)) identity = null;
     if (reloadIdentity) forgetBrands();
     // The brand loads together with the identity, so that it does not delay the page.
@@ -225,8 +240,11 @@ async function render({ isNavigation, reloadIdentity }) {
     const context = viewContext(route, signal);
     const openDomain = domainContext(context, domainInRoute(route));
     const menuDomain = openDomain ?? defaultDomain(context);
-    if (!route.section && menuDomain && !isSignInUrl) {
-      return location.replace(thingsHref(menuDomain.domain.domain));
+    const isStart = !route.section || (openDomain && !route.segments[1]);
+    if (isStart && menuDomain && !isSignInUrl) {
+      const href = await startHref(menuDomain);
+      if (!signal.aborted) location.replace(href);
+      return;
     }
 
     const showsSignIn = isSignInUrl || (!identity && route.section !== "api");

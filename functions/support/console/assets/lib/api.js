@@ -100,11 +100,13 @@ export async function send(path, init = {}) {
  * @param {string} path
  * @param {unknown} [body]
  * @param {StringMap} headers
+ * @param {AbortSignal} [signal]
  * @returns {Promise<T>}
  */
-export async function sendJson(method, path, body, headers = {}) {
+export async function sendJson(method, path, body, headers = {}, signal = undefined) {
   const reply = await send(path, {
     method,
+    signal,
     // On AWS the API refuses an unescaped U+FFFD, because API Gateway replaces invalid bytes with
     // it.
     body: JSON.stringify(body)?.replaceAll("\ufffd", "\\ufffd"),

@@ -11,3 +11,9 @@ export const thingsHref = (domain) => `${domainHref(domain)}/things`;
  * @param {string} thing
  */
 export const thingHref = (domain, thing) => `${thingsHref(domain)}/${thing}`;
+
+/**
+ * @param {string} domain
+ * @param {string} name
+ */
+export const dashboardHref = (domain, name) => `${domainHref(domain)}/dashboards/${name}`;

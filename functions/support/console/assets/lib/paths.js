@@ -75,6 +75,8 @@ export function domainPaths(domain) {
     things,
     audit: `${self}/audit`,
     brand: `${self}/brand`,
+    dashboards: `${self}/dashboards`,
+    dashboardSuggestion: `${self}/dashboard-suggestion`,
     fields: `${self}/fields`,
     invitations: `${self}/invitations`,
     lastSeen: `${self}/last-seen`,
@@ -83,6 +85,7 @@ export function domainPaths(domain) {
     profiles: `${self}/profiles`,
     resumeNotices: `${self}/notices/resume`,
     rules: `${self}/rules`,
+    widgetPreview: `${self}/widget-preview`,
     ...metricsPaths(self),
     /** @param {string} id */
     acknowledgeAlert: (id) => `${itemPath(alerts, id)}/ack`,

@@ -13,10 +13,11 @@ import {
 } from "../lib/forms.js";
 import { FUNCTIONS, needsThreshold } from "../lib/functions.js";
 import { questionFromParams } from "../lib/question.js";
+import { including, SelectChain } from "../lib/select-chain.js";
 import { commonLabelKeys, commonLabels } from "../lib/things.js";
 import { errorMessage, errorToast } from "../lib/ui.js";
 
-/** @typedef {[value: string, text: string][]} Options */
+/** @typedef {import("../lib/select-chain.js").Options} Options */
 
 /** @type {Options} */
 export const DAY_OPTIONS = [
@@ -36,15 +37,6 @@ const DEFAULT_RANK_COUNT = 5;
 const MAX_RANK_COUNT = 100;
 
 /**
- * Adds the value from the URL if it is no option, so that the form shows what the table answers.
- * @param {Options} options
- * @param {string} value
- * @returns {Options}
- */
-const including = (options, value) =>
-  !value || options.some(([other]) => other === value) ? options : [...options, [value, value]];
-
-/**
  * Shows a control's field or hides it. A hidden control is left out of the form's values.
  * @param {HTMLInputElement | HTMLSelectElement} control
  * @param {boolean} isShown
@@ -52,57 +44,6 @@ const including = (options, value) =>
 function showField(control, isShown) {
   control.disabled = !isShown;
   if (control.parentElement) control.parentElement.hidden = !isShown;
-}
-
-/** Selects for several of `options`. Choosing one adds a select for the next. */
-class SelectChain {
-  element = h("div", "contents");
-
-  /**
-   * @param {{label: string, nextLabel: string, alone: Options, options: Options}} choices `alone`
-   *   has the options of the first select that cannot be combined with others.
-   * @param {string[]} values
-   * @param {() => unknown} onchange
-   */
-  constructor(choices, values, onchange) {
-    this.choices = choices;
-    this.values = values;
-    this.onchange = onchange;
-    this.render();
-  }
-
-  get isAlone() {
-    return !this.values.length || this.choices.alone.some(([value]) => value === this.values[0]);
-  }
-
-  render() {
-    const { label, nextLabel, alone, options } = this.choices;
-    const hasNext = !this.isAlone && this.values.length < options.length;
-    const slots = hasNext || !this.values.length ? [...this.values, ""] : this.values;
-    const fields = slots.map((value, position) => {
-      const unused = options.filter(([other]) => other === value || !this.values.includes(other));
-      /** @type {Options} */
-      const leading = position ? [["", "–"]] : alone;
-      const control = select("", including([...leading, ...unused], value), value);
-      control.addEventListener("change", () => this.set(position, control.value));
-      return field(position ? nextLabel : label, control);
-    });
-    setChildren(this.element, fields);
-  }
-
-  /**
-   * @param {number} position
-   * @param {string} value
-   */
-  set(position, value) {
-    const values = [...this.values];
-    values[position] = value;
-    this.values = values;
-    this.values = (this.isAlone ? values.slice(0, 1) : values).filter(Boolean);
-    this.render();
-    this.element.querySelectorAll("select")[position]?.focus();
-    this.onchange();
-  }
 }
 
 export class QuestionForm {

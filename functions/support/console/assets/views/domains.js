@@ -4,7 +4,7 @@ import { getJson, sendJson } from "../lib/api.js";
 import { openFormDialog } from "../lib/dialogs.js";
 import { h, setChildren } from "../lib/dom.js";
 import { field, input, NAME_HINT, NAME_PROPS, searchInput, timeZoneField } from "../lib/forms.js";
-import { thingsHref } from "../lib/links.js";
+import { domainHref, thingsHref } from "../lib/links.js";
 import { PATHS } from "../lib/paths.js";
 import { table } from "../lib/tables.js";
 import { badge, button, emptyState, page } from "../lib/ui.js";
@@ -14,7 +14,7 @@ const MAX_DOMAINS_SHOWN = 200;
 
 /** @param {Domain} domain */
 function nameCell({ domain, name }) {
-  const link = h("a", { class: "row-link", href: thingsHref(domain) }, name ?? domain);
+  const link = h("a", { class: "row-link", href: domainHref(domain) }, name ?? domain);
   return [link, name && h("small", "block", domain)];
 }
 

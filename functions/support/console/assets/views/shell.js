@@ -4,7 +4,7 @@ import { endSession, sendJson } from "../lib/api.js";
 import { brandHeading } from "../lib/brand.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { thingsHref } from "../lib/links.js";
+import { domainHref } from "../lib/links.js";
 import { PATHS } from "../lib/paths.js";
 
 /** @typedef {import("../lib/icons.js").IconName} IconName */
@@ -18,6 +18,7 @@ const THEME_KEY = "thingstead.theme";
  * @type {{name: IconName, text: string, role: Role}[]}
  */
 export const DOMAIN_PAGES = [
+  { name: "dashboards", text: "Dashboards", role: "viewer" },
   { name: "things", text: "Things", role: "viewer" },
   { name: "analysis", text: "Analysis", role: "viewer" },
   { name: "alerts", text: "Alerts", role: "viewer" },
@@ -57,7 +58,7 @@ function domainSwitcher(context) {
   const options = context.domains.map(({ domain, name }) =>
     h("option", { value: domain, selected: domain === context.domain.domain }, name ?? domain),
   );
-  const onchange = () => location.assign(thingsHref(control.value));
+  const onchange = () => location.assign(domainHref(control.value));
   /** @type {HTMLSelectElement} */
   const control = h(
     "select",

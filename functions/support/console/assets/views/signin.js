@@ -5,7 +5,7 @@ import { applyBrand, brandHeading, loadBrand } from "../lib/brand.js";
 import { openFormDialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field, form, input, NEW_PASSWORD_PROPS, USERNAME_PROPS } from "../lib/forms.js";
-import { thingsHref } from "../lib/links.js";
+import { domainHref } from "../lib/links.js";
 import * as oidc from "../lib/oidc.js";
 import { PATHS, userPaths } from "../lib/paths.js";
 import { button, errorMessage, notice, toast } from "../lib/ui.js";
@@ -163,7 +163,7 @@ async function invitationPage(context, link) {
     oidc.getProvider(),
   ]);
   applyBrand({ ...(await loadBrand(null)), ...invitation.brand });
-  const returnTo = thingsHref(invitation.domain);
+  const returnTo = domainHref(invitation.domain);
   /** @param {JsonObject} newUser */
   const accept = async (newUser = {}) => {
     /** @type {{token?: string}} */

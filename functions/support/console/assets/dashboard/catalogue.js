@@ -1,0 +1,110 @@
+// What a domain has for the editor to offer: its things, their labels and their fields.
+
+import { listAll } from "../lib/api.js";
+import { distinctThingNames, hasLabels, loadFieldsByThing, settingsOf } from "../lib/fields.js";
+import { commonLabelKeys, fieldChoices, loadLatestOf } from "../lib/things.js";
+
+/** The fields to choose from are those of this many things, since each thing costs a read. */
+const MAX_THINGS_SAMPLED = 300;
+
+/**
+ * A widget's named query with the things and fields that it takes over from the widget.
+ * @param {Widget} widget
+ * @param {WidgetQuery} query
+ * @returns {WidgetQuery}
+ */
+export const inherited = ({ things, labels, fields, fn }, query) => ({
+  things,
+  fields,
+  fn,
+  ...query,
+  labels: { ...labels, ...query.labels },
+});
+
+export class Catalogue {
+  /** @type {Map<string, LatestValues>} */
+  latestByThing = new Map();
+
+  /**
+   * @param {DomainContext} context
+   * @param {Thing[]} things
+   * @param {Map<string, ThingFields>} fieldsByThing
+   */
+  constructor(context, things, fieldsByThing) {
+    this.context = context;
+    this.things = things;
+    this.fieldsByThing = fieldsByThing;
+    this.names = distinctThingNames(things);
+    this.labelKeys = commonLabelKeys(things);
+  }
+
+  /** @param {DomainContext} context */
+  static async load(context) {
+    /** @type {[Thing[], Map<string, ThingFields>]} */
+    const [things, fieldsByThing] = await Promise.all([
+      listAll(context.paths.things),
+      loadFieldsByThing(context),
+    ]);
+    return new Catalogue(context, things, fieldsByThing);
+  }
+
+  /** @param {WidgetQuery} query */
+  selected({ things = [], labels = {} }) {
+    return this.things.filter(
+      (thing) => hasLabels(thing, labels) && (!things.length || things.includes(thing.thing)),
+    );
+  }
+
+  /**
+   * The selected things that are known to have one of the query's fields.
+   * @param {WidgetQuery} query
+   */
+  reporting(query) {
+    return this.selected(query).filter(({ thing }) => {
+      const reported = this.latestByThing.get(thing)?.fields ?? {};
+      return query.fields?.some((field) => Object.hasOwn(reported, field));
+    });
+  }
+
+  /**
+   * Finds out which fields the things of a widget's queries have.
+   * @param {WidgetQuery & Pick<Widget, "queries">} widget
+   * @returns {Promise<boolean>} Whether anything was read.
+   */
+  async loadFor(widget) {
+    const names = [widget, ...Object.values(widget.queries ?? {})]
+      .flatMap((query) => this.selected(query).slice(0, MAX_THINGS_SAMPLED))
+      .map(({ thing }) => thing)
+      .filter((thing) => !this.latestByThing.has(thing));
+    const found = await loadLatestOf(this.context.paths, names);
+    for (const thing of names) {
+      this.latestByThing.set(thing, found.get(thing) ?? { thing, last_seen: null, fields: {} });
+    }
+    return names.length > 0;
+  }
+
+  /** @param {WidgetQuery} query */
+  fieldsOf(query) {
+    const latest = this.selected(query).flatMap(({ thing }) => this.latestByThing.get(thing) ?? []);
+    return fieldChoices(latest, this.fieldsByThing);
+  }
+
+  /**
+   * The first of the query's fields, with the settings that its things agree on.
+   * @param {WidgetQuery} query
+   */
+  firstField(query) {
+    return this.fieldsOf(query).find(({ field }) => field === query.fields?.[0]);
+  }
+
+  /**
+   * The different units that the things give the query's first field.
+   * @param {WidgetQuery} query
+   */
+  unitsOf(query) {
+    const units = this.reporting(query).map(
+      ({ thing }) => settingsOf(this.fieldsByThing.get(thing), query.fields?.[0] ?? "").unit,
+    );
+    return [...new Set(units)];
+  }
+}
