@@ -30,7 +30,7 @@ interface Caller {
   operator: boolean;
   role?: Role;
   scope?: Scope;
-  token: { name: string | null };
+  token: { name: string | null; expires?: string | null };
 }
 
 interface Domain {

@@ -1,11 +1,12 @@
 // What a domain has for the editor to offer: its things, their labels and their fields.
 
-import { listAll } from "../lib/api.js";
+import { getJson, listAll } from "../lib/api.js";
 import { distinctThingNames, hasLabels, loadFieldsByThing, settingsOf } from "../lib/fields.js";
 import { commonLabelKeys, fieldChoices, loadLatestOf } from "../lib/things.js";
 
 /** The fields to choose from are those of this many things, since each thing costs a read. */
 const MAX_THINGS_SAMPLED = 300;
+const MAX_STATES_SAMPLED = 5;
 
 /**
  * A widget's named query with the things and fields that it takes over from the widget.
@@ -24,6 +25,10 @@ export const inherited = ({ things, labels, fields, fn }, query) => ({
 export class Catalogue {
   /** @type {Map<string, LatestValues>} */
   latestByThing = new Map();
+  /** @type {Set<string>} */
+  statesRead = new Set();
+  /** @type {Set<string>} */
+  stateProperties = new Set();
 
   /**
    * @param {DomainContext} context
@@ -68,10 +73,11 @@ export class Catalogue {
 
   /**
    * Finds out which fields the things of a widget's queries have.
-   * @param {WidgetQuery & Pick<Widget, "queries">} widget
+   * @param {Partial<Widget>} widget
    * @returns {Promise<boolean>} Whether anything was read.
    */
   async loadFor(widget) {
+    if (widget.kind === "control") return this.loadStates(widget);
     const names = [widget, ...Object.values(widget.queries ?? {})]
       .flatMap((query) => this.selected(query).slice(0, MAX_THINGS_SAMPLED))
       .map(({ thing }) => thing)
@@ -81,6 +87,22 @@ export class Catalogue {
       this.latestByThing.set(thing, found.get(thing) ?? { thing, last_seen: null, fields: {} });
     }
     return names.length > 0;
+  }
+
+  /**
+   * Finds out which properties the states of a few of the selected things have.
+   * @param {WidgetQuery} query
+   */
+  async loadStates(query) {
+    const sample = this.selected(query).slice(0, MAX_STATES_SAMPLED);
+    const unread = sample.filter(({ thing }) => !this.statesRead.has(thing));
+    for (const { thing } of unread) {
+      /** @type {{desired?: JsonObject, reported?: JsonObject}} */
+      const { desired, reported } = await getJson(this.context.paths.thing(thing).state);
+      for (const name of Object.keys({ ...desired, ...reported })) this.stateProperties.add(name);
+      this.statesRead.add(thing);
+    }
+    return unread.length > 0;
   }
 
   /** @param {WidgetQuery} query */

@@ -7,7 +7,7 @@ import { DAY_MS } from "../lib/durations.js";
 import { field, input, select } from "../lib/forms.js";
 import { compareText } from "../lib/things.js";
 import { button, iconButton } from "../lib/ui.js";
-import { usesRange } from "./intervals.js";
+import { usesRange } from "./kinds.js";
 import {
   DEFAULT_RANGE,
   describePeriod,

@@ -4,6 +4,7 @@
 import { ApiError, serverNow } from "../lib/api.js";
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from "../lib/durations.js";
 import { toWallClock } from "../lib/format.js";
+import { showsLatest, usesRange } from "./kinds.js";
 import { isPast, wallClockRange } from "./ranges.js";
 
 export const DEFINITION_INTERVAL_MS = 5 * MINUTE_MS;
@@ -22,16 +23,6 @@ const LAST_RETRY_MS = MINUTE_MS;
 const REFUSED_RETRY_MS = 5 * MINUTE_MS;
 /** The server's clock can be a little behind ours. */
 const AFTER_MIDNIGHT_MS = 10 * SECOND_MS;
-
-/** @param {Widget} widget */
-const showsLatest = ({ kind, fn, queries }) => kind !== "line" && kind !== "bar" && !fn && !queries;
-
-/**
- * Whether the range changes what a widget shows.
- * @param {Widget} widget
- */
-export const usesRange = (widget) =>
-  !showsLatest(widget) || widget.kind === "value" || Boolean(widget.tracks);
 
 /**
  * @param {import("./ranges.js").Period} period

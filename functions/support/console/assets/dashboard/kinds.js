@@ -18,3 +18,13 @@ export const widgetTitle = ({ title, kind }) => title || (KINDS[kind]?.name ?? k
 
 /** @param {Dashboard} dashboard */
 export const dashboardTitle = ({ title, name }) => title || name;
+
+/** @param {Widget} widget */
+export const showsLatest = ({ kind, fn, queries }) => kind !== "line" && kind !== "bar" && !fn && !queries;
+
+/**
+ * Whether the range changes what a widget shows.
+ * @param {Widget} widget
+ */
+export const usesRange = (widget) =>
+  !showsLatest(widget) || widget.kind === "value" || Boolean(widget.tracks);

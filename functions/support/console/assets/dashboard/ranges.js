@@ -12,6 +12,7 @@ import { formatCount, fromWallClock, toWallClock } from "../lib/format.js";
  */
 
 export const DEFAULT_RANGE = "-1d";
+export const OTHER_RANGE_HINT = "A span up to now, such as -12h, -2w or -6mo.";
 const CALENDAR_RANGES = [
   "today",
   "yesterday",

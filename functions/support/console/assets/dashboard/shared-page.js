@@ -2,7 +2,7 @@
 // not use the session of anyone who is signed in.
 
 import { getJson } from "../lib/api.js";
-import { applyBrand, brandHeading } from "../lib/brand.js";
+import { applyBrand, brandHeading, windowTitle } from "../lib/brand.js";
 import { h, setChildren } from "../lib/dom.js";
 import { domainPaths } from "../lib/paths.js";
 import { button, emptyState, errorState, loading } from "../lib/ui.js";
@@ -98,7 +98,7 @@ class SharedPage {
     applyBrand(brand);
     setChildren(this.header, brandHeading(brand));
     setChildren(this.content, live.element);
-    document.title = [dashboardTitle(dashboard), brand.name].filter(Boolean).join(" · ");
+    document.title = windowTitle(dashboardTitle(dashboard));
   }
 }
 

@@ -8,8 +8,8 @@ import { MINUTE_MS } from "../lib/durations.js";
 import { formatCount, formatDateTime, formatWarning, supportedZone } from "../lib/format.js";
 import { button, errorMessage, iconButton, loading } from "../lib/ui.js";
 import { createWidget } from "../widgets/index.js";
-import { isTemporary, refreshInterval, retryInterval, statusOf, usesRange } from "./intervals.js";
-import { widgetTitle } from "./kinds.js";
+import { isTemporary, refreshInterval, retryInterval, statusOf } from "./intervals.js";
+import { usesRange, widgetTitle } from "./kinds.js";
 import { rangeName } from "./ranges.js";
 import { Repeater } from "./repeater.js";
 

@@ -16,7 +16,7 @@ import { addressWith } from "./filters.js";
  */
 async function screenLink(context, live) {
   /** @type {{url: string, expires?: string | null}} */
-  const { url, expires } = await sendJson("POST", `${live.reader.path}/shares`, {
+  const { url, expires } = await sendJson("POST", context.paths.shares(live.dashboard.name), {
     name: "Wall screen",
   });
   const until = expires ? formatDateTime(expires, context.domain.timezone) : "you revoke it";

@@ -12,6 +12,12 @@ let clockSkewMs = 0;
 /** A failed request. The status is 0 if no reply arrived. */
 export class ApiError extends Error {
   /**
+   * What is wrong with each refused property of the request.
+   * @type {{field?: string, detail: string}[]}
+   */
+  inputErrors = [];
+
+  /**
    * @param {number} status
    * @param {string} detail
    * @param {string} code
@@ -70,7 +76,9 @@ async function errorFromReply(reply) {
   const detail = problem.detail ?? `The server answered ${reply.status}.`;
   const sentence = detail[0].toUpperCase() + detail.slice(1);
   const retryAfterSeconds = Number(reply.headers.get("retry-after")) || 0;
-  return new ApiError(reply.status, sentence, problem.code, retryAfterSeconds);
+  const error = new ApiError(reply.status, sentence, problem.code, retryAfterSeconds);
+  error.inputErrors = problem.errors ?? [];
+  return error;
 }
 
 /**

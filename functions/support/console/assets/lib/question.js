@@ -6,6 +6,14 @@ import { needsThreshold } from "./functions.js";
 import { toIsoRange } from "./time-range.js";
 
 const MAX_PERIODS = 1000;
+/** @type {[string, string][]} */
+export const DAY_OPTIONS = [
+  ["", "Every day"],
+  ["mon-fri", "Monday to Friday"],
+  ["mon-sat", "Monday to Saturday"],
+  ["sun-thu", "Sunday to Thursday"],
+  ["sat-sun", "Saturday and Sunday"],
+];
 
 /**
  * @param {URLSearchParams} params
@@ -41,7 +49,7 @@ export const groupingKeys = ({ by }) => by.flatMap((part) => part.match(/^label:
 
 /**
  * The weekly window in the API's notation, such as `mon-fri,08:00-15:00`.
- * @param {Question} question
+ * @param {Pick<Question, "days" | "start" | "end">} question
  */
 export function weeklyWindow({ days, start, end }) {
   const hours = (start || end) && `${start || "00:00"}-${!end || end === "00:00" ? "24:00" : end}`;

@@ -12,21 +12,13 @@ import {
   select,
 } from "../lib/forms.js";
 import { FUNCTIONS, needsThreshold } from "../lib/functions.js";
-import { questionFromParams } from "../lib/question.js";
+import { DAY_OPTIONS, questionFromParams } from "../lib/question.js";
 import { including, SelectChain } from "../lib/select-chain.js";
 import { commonLabelKeys, commonLabels } from "../lib/things.js";
 import { errorMessage, errorToast } from "../lib/ui.js";
 
 /** @typedef {import("../lib/select-chain.js").Options} Options */
 
-/** @type {Options} */
-export const DAY_OPTIONS = [
-  ["", "Every day"],
-  ["mon-fri", "Monday to Friday"],
-  ["mon-sat", "Monday to Saturday"],
-  ["sun-thu", "Sunday to Thursday"],
-  ["sat-sun", "Saturday and Sunday"],
-];
 /** @type {Options} */
 const RANK_OPTIONS = [
   ["", "All rows"],

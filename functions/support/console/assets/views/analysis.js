@@ -10,10 +10,10 @@ import { formatWithSettings, loadFieldsByThing } from "../lib/fields.js";
 import { formatNumber, formatWarning } from "../lib/format.js";
 import { needsThreshold } from "../lib/functions.js";
 import { thingHref } from "../lib/links.js";
-import { questionFromParams, toQuery, weeklyWindow } from "../lib/question.js";
+import { DAY_OPTIONS, questionFromParams, toQuery, weeklyWindow } from "../lib/question.js";
 import { fieldChoices, hasLabel, loadLatestOf } from "../lib/things.js";
 import { button, card, emptyState, errorState, loading, notice, page } from "../lib/ui.js";
-import { DAY_OPTIONS, QuestionForm } from "./analysis-form.js";
+import { QuestionForm } from "./analysis-form.js";
 
 /** The fields to choose from are those of this many things, since each thing costs a read. */
 const MAX_THINGS_SAMPLED = 1000;
