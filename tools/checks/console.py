@@ -25,6 +25,7 @@ MARKUP = "<img src=x onerror=alert(1)><b>"
 DOMAIN = "/v1/domains/acme"
 THING = "/#/d/acme/things/f1"
 PAGES = [
+    "Dashboards",
     "Things",
     "Analysis",
     "Alerts",
@@ -209,7 +210,7 @@ def check_invited_viewer(session: BrowserSession, admin: Page, api: Server) -> N
     expect(page.get_by_label("Domain", exact=True).locator("option")).to_have_text([f"Acme {MARKUP}"])
     expect(page.get_by_text("temperature above 8")).to_be_visible()
     expect(page.locator(".menu a")).to_have_text(
-        ["Things", "Analysis", "Alerts", "Rules", "Profiles", "Members", "API reference", "ada"]
+        ["Dashboards", "Things", "Analysis", "Alerts", "Rules", "Profiles", "Members", "API reference", "ada"]
     )
     for path, buttons in [("things", []), ("alerts", []), ("rules", []), ("members", ["Leave"])]:
         page.goto(f"/#/d/acme/{path}")

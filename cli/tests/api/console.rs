@@ -1,9 +1,17 @@
 //! The console's files, and the API features that its CSV upload uses. `checks.console` tests the
 //! pages in a browser.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
 use crate::support::*;
+
+/// The gzipped bytes that a browser loads before it can ask for a dashboard's data.
+const MAX_FIRST_LOAD_BYTES: usize = 60_000;
+/// The gzipped bytes of all files but the map library, which only a map loads.
+const MAX_OWN_BYTES: usize = 280_000;
 
 /// Every file in `folder` and its subfolders.
 fn files_under(folder: &Path) -> Vec<PathBuf> {
@@ -19,8 +27,22 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
+/// Adds a module to `found`, with all that it imports at its start. `import()` loads on demand.
+fn add_with_imports(module: &Path, found: &mut BTreeSet<PathBuf>) {
+    let module = module.canonicalize().unwrap();
+    if !found.insert(module.clone()) {
+        return;
+    }
+    for line in std::fs::read_to_string(&module).unwrap().lines() {
+        let import = line.strip_suffix("\";").and_then(|line| line.split_once(" from \""));
+        if let Some((_, path)) = import {
+            add_with_imports(&module.with_file_name(path), found);
+        }
+    }
+}
+
 #[tokio::test]
-async fn every_file_is_served_with_a_strict_csp_and_the_total_size_is_small() {
+async fn every_file_is_served_with_a_strict_csp_and_the_downloads_are_small() {
     let anonymous = App::new().await.without_token();
     let page = anonymous.get("/").await.is(200);
     let policy = page.header("content-security-policy");
@@ -40,8 +62,10 @@ async fn every_file_is_served_with_a_strict_csp_and_the_total_size_is_small() {
             .unwrap()
     );
     let gzip_visitor = anonymous.with_header("accept-encoding", "gzip");
-    let mut sent_bytes = page.bytes.len();
     let assets = repository("functions/support/console/assets");
+    let assets = assets.canonicalize().unwrap();
+    let mut sizes = BTreeMap::new();
+    let mut first_load = BTreeSet::new();
     for file in files_under(&assets) {
         let path = format!("{folder}/{}", file.strip_prefix(&assets).unwrap().display());
         let served = anonymous.get(&path).await;
@@ -54,10 +78,19 @@ async fn every_file_is_served_with_a_strict_csp_and_the_total_size_is_small() {
             _ => panic!("{path} is of an unexpected type"),
         };
         assert_eq!(served.header("content-type"), content_type);
-        sent_bytes += gzip_visitor.get(&path).await.bytes.len();
+        if page.text().contains(&path) && !path.ends_with(".js") {
+            first_load.insert(file.clone());
+        }
+        sizes.insert(file, gzip_visitor.get(&path).await.bytes.len());
     }
-    println!("bytes sent for the whole console: {sent_bytes}");
-    assert!(sent_bytes <= 150_000);
+    add_with_imports(&assets.join("main.js"), &mut first_load);
+    add_with_imports(&assets.join("dashboard/page.js"), &mut first_load);
+    let first_bytes = page.bytes.len() + first_load.iter().map(|file| sizes[file]).sum::<usize>();
+    sizes.retain(|file, _| !file.starts_with(assets.join("vendor")));
+    let own_bytes = page.bytes.len() + sizes.values().sum::<usize>();
+    println!("bytes sent: {first_bytes} at first, and {own_bytes} in all but the map library");
+    assert!(first_bytes <= MAX_FIRST_LOAD_BYTES);
+    assert!(own_bytes <= MAX_OWN_BYTES);
     assert_eq!(
         anonymous
             .get("/assets/older/main.js")

@@ -447,6 +447,10 @@ declare class CompressionStream extends TransformStream<Uint8Array, Uint8Array> 
   constructor(format: "gzip");
 }
 
+interface Navigator {
+  wakeLock?: { request(type: "screen"): Promise<{ release(): Promise<void> }> };
+}
+
 interface JSON {
   rawJSON?(text: string): unknown;
 }

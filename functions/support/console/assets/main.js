@@ -11,8 +11,8 @@ import { domainPaths, PATHS, userPaths } from "./lib/paths.js";
 import { coversPresent, includesRole } from "./lib/roles.js";
 import { emptyState, errorState, loading } from "./lib/ui.js";
 import { withPausedBanner } from "./views/paused-banner.js";
-import { startHref } from "./views/start-page.js";
 import { applyTheme, DOMAIN_PAGES, LAST_DOMAIN_KEY, shell } from "./views/shell.js";
+import { startHref } from "./views/start-page.js";
 
 /**
  * Who is signed in, and which domains they can open.

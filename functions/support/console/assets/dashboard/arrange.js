@@ -158,7 +158,11 @@ export class Arranger {
     board.grid.style.minHeight = `${board.grid.clientHeight}px`;
     element.addEventListener("pointermove", onMove, { signal });
     element.addEventListener("pointerup", () => end(true), { signal });
-    document.addEventListener("lostpointercapture", (event) => event.target === element && end(false), { signal });
+    document.addEventListener(
+      "lostpointercapture",
+      (event) => event.target === element && end(false),
+      { signal },
+    );
     document.addEventListener("keydown", ({ key }) => key === "Escape" && end(false), { signal });
     follow();
   }

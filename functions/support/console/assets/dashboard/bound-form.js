@@ -35,7 +35,7 @@ export class BoundForm {
   rebuild() {
     /** @returns {HTMLElement[]} */
     const controls = () => [...this.element.querySelectorAll(FOCUSABLE)].map(asHtml);
-    const position = controls().findIndex((control) => control === document.activeElement);
+    const position = controls().indexOf(asHtml(document.activeElement));
     const lists = () => [...this.element.querySelectorAll("fieldset")];
     const scrolled = lists().map((list) => list.scrollTop);
     setChildren(this.element, this.render());
@@ -108,7 +108,7 @@ export class BoundForm {
   }
 }
 
-/** @param {Element} element */
+/** @param {Element | null} element */
 const asHtml = (element) => /** @type {HTMLElement} */ (element);
 
 /**

@@ -147,8 +147,6 @@ export function controlFields({ form, catalogue }, control) {
     ),
     h("datalist", { id: "state-properties" }, known),
     row(byInput[control.input]()),
-    row(
-      inputs.text("timeout", "Failed if unconfirmed after", { placeholder: "1m" }),
-    ),
+    row(inputs.text("timeout", "Failed if unconfirmed after", { placeholder: "1m" })),
   ];
 }

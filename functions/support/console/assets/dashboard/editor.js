@@ -171,6 +171,7 @@ class Editor {
 
   /** @param {string} id */
   async editWidget(id) {
+    /** @type {Dashboard} */
     const dashboard = structuredClone(this.draft.current);
     const widget = dashboard.widgets.find((candidate) => candidate.id === id);
     if (widget) await this.openWidgetDialog(dashboard, widget, false);

@@ -31,7 +31,10 @@ function overlapNotice({ form, catalogue, widget }, name, query) {
     const shared = catalogue.reporting(other).filter(({ thing }) => things.includes(thing));
     const rest = things.filter((thing) => !shared.some((each) => each.thing === thing));
     if (!shared.length || shared.length >= catalogue.reporting(own).length) continue;
-    const which = shared.length > 1 ? formatCount(shared.length, "thing") : catalogue.names.get(shared[0].thing);
+    const which =
+      shared.length > 1
+        ? formatCount(shared.length, "thing")
+        : catalogue.names.get(shared[0].thing);
     const leaveOut = form.action("Leave out", () => Object.assign(query, { things: rest }));
     return notice([`Both ${name} and ${otherName} count ${which}.`, leaveOut], "warning");
   }
@@ -66,7 +69,8 @@ function queryCard(subject, owner, name) {
       "",
       h("span", "", h("code", "", name), " ", h("small", "", count)),
       button("Rename", rename, "small quiet"),
-      Object.keys(owner).length > 1 && form.removeButton(`Remove ${name}`, () => delete owner[name]),
+      Object.keys(owner).length > 1 &&
+        form.removeButton(`Remove ${name}`, () => delete owner[name]),
     ),
     row(
       labelFields(inputs, catalogue),
@@ -131,7 +135,9 @@ function formulaField({ dashboard, widget }, inputs) {
   );
   const operators = Object.entries(OPERATORS).map(([label, text]) => key(label, text));
   control.setSelectionRange(control.value.length, control.value.length);
-  control.after(h("div", { class: "badges", role: "group", "aria-label": "Insert" }, names, operators));
+  control.after(
+    h("div", { class: "badges", role: "group", "aria-label": "Insert" }, names, operators),
+  );
   return element;
 }
 
@@ -184,6 +190,7 @@ export function resultFields(subject) {
       formulaField(subject, inputs),
       row(inputs.text("unit", "Unit"), inputs.number("decimals", "Decimals")),
     ],
-    widget.kind === "table" && placeFor("columns", h("div", "", form.action("Add a column", addColumn))),
+    widget.kind === "table" &&
+      placeFor("columns", h("div", "", form.action("Add a column", addColumn))),
   ];
 }

@@ -20,7 +20,8 @@ export const widgetTitle = ({ title, kind }) => title || (KINDS[kind]?.name ?? k
 export const dashboardTitle = ({ title, name }) => title || name;
 
 /** @param {Widget} widget */
-export const showsLatest = ({ kind, fn, queries }) => kind !== "line" && kind !== "bar" && !fn && !queries;
+export const showsLatest = ({ kind, fn, queries }) =>
+  kind !== "line" && kind !== "bar" && !fn && !queries;
 
 /**
  * Whether the range changes what a widget shows.

@@ -23,6 +23,12 @@ function deadLink() {
   return h("div", { role: "alert" }, emptyState("keys", document.title, text));
 }
 
+/** The link's maker is no longer an admin, or the domain is suspended. Either can be undone. */
+function pausedLink() {
+  const text = "Ask the person who sent it. This page opens by itself once the link works again.";
+  return h("div", { role: "alert" }, emptyState("keys", "This link is paused", text));
+}
+
 class SharedPage {
   failures = 0;
   header = h("header", "shared-head");
@@ -72,6 +78,7 @@ class SharedPage {
       this.failures += 1;
       const retry = () => this.repeater.schedule(0);
       if (isGone(error)) this.showDeadLink();
+      else if (statusOf(error) === 403) setChildren(this.content, pausedLink());
       else if (statusOf(error) !== 429) setChildren(this.content, errorState(error, retry));
       return retryInterval(error, this.failures);
     }

@@ -70,7 +70,8 @@ export function thingList(inputs, catalogue) {
   const search = searchInput("Search things", form.searches.get(prefix) ?? "", showMatches);
   showMatches();
 
-  const named = chosen.length > 2 ? formatCount(chosen.length, "thing") : chosen.map(nameOf).join(" and ");
+  const named =
+    chosen.length > 2 ? formatCount(chosen.length, "thing") : chosen.map(nameOf).join(" and ");
   const summary = chosen.length ? `Only ${named}` : `Pick single things (of ${labelled.length})`;
   const clear = chosen.length > 0 && form.action("Untick all", () => inputs.set("things", null));
   const section = form.section(`${prefix}things`, summary, search, list, h("div", "", clear));

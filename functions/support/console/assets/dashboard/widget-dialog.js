@@ -60,7 +60,9 @@ export class WidgetDialog {
         done();
       };
       const fields = h("div", "widget-form", this.form.element, this.preview);
-      return form(fields, isNew ? "Add" : "Apply", submit, { otherButtons: button("Cancel", close) });
+      return form(fields, isNew ? "Add" : "Apply", submit, {
+        otherButtons: button("Cancel", close),
+      });
     };
     const dialog = openDialog(isNew ? "Add a widget" : "Edit the widget", body, "widget-dialog");
     dialog.addEventListener("cancel", (event) => {

@@ -82,7 +82,8 @@ function selectionFields(subject) {
     takes(widget, "fields") &&
       row(
         inputs.chain("fields", choices, widget.fields ?? [], setFields),
-        takes(widget, "fn") && functionFields(inputs, isChart(widget) ? "Usual (mean over time)" : "Latest value"),
+        takes(widget, "fn") &&
+          functionFields(inputs, isChart(widget) ? "Usual (mean over time)" : "Latest value"),
       ),
   ];
 }
