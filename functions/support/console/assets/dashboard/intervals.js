@@ -8,7 +8,6 @@ import { showsLatest, usesRange } from "./kinds.js";
 import { isPast, wallClockRange } from "./ranges.js";
 
 export const DEFINITION_INTERVAL_MS = 5 * MINUTE_MS;
-const PENDING_INTERVAL_MS = 2 * SECOND_MS;
 const LATEST_INTERVAL_MS = 30 * SECOND_MS;
 /** For a widget that shows latest values and also reads its range, for a trend or for tracks. */
 const MAX_MIXED_INTERVAL_MS = 2 * MINUTE_MS;
@@ -36,14 +35,12 @@ function rangeInterval(period, zone) {
 }
 
 /**
+ * A control also asks for refreshes of its own while a change is pending.
  * @param {Widget} widget
- * @param {WidgetReply} reply
  * @param {import("./ranges.js").Period} period
  * @param {string} zone
  */
-export function refreshInterval(widget, reply, period, zone) {
-  const controls = widget.kind === "control" ? /** @type {ControlItem[]} */ (reply.items) : [];
-  if (controls.some(({ state }) => state === "pending")) return PENDING_INTERVAL_MS;
+export function refreshInterval(widget, period, zone) {
   if (!usesRange(widget)) return LATEST_INTERVAL_MS;
   // A range such as "last month" can mean other days after midnight.
   const untilMidnight = DAY_MS - (toWallClock(serverNow(), zone) % DAY_MS) + AFTER_MIDNIGHT_MS;

@@ -3,7 +3,7 @@
 /** @typedef {Map<string, WidgetLayout>} Layouts The place of each widget, by its ID. */
 
 export const COLUMNS = 12;
-const MAX_HEIGHT = 24;
+const MAX_HEIGHT = 40;
 
 /** @type {Record<WidgetKind, {width: number, height: number}>} */
 const DEFAULT_SIZES = {
@@ -158,6 +158,6 @@ export function resizeBy(layouts, id, columns, rows) {
     x,
     y,
     width: clamp(width + columns, 1, COLUMNS - x),
-    height: clamp(height + rows, 1, Math.max(height, MAX_HEIGHT)),
+    height: clamp(height + rows, 1, MAX_HEIGHT),
   });
 }

@@ -122,7 +122,7 @@ export class Tile {
       this.showReply(view, reply);
       if (isNote || !source.period) return Infinity;
       const period = widget.range ? { range: widget.range } : source.period();
-      return refreshInterval(widget, reply, period, this.zone);
+      return refreshInterval(widget, period, this.zone);
     } catch (error) {
       if (this.repeater.isSuperseded(signal)) return Infinity;
       this.showFailure(error);
