@@ -2,6 +2,7 @@
 
 import { getJson, listAll } from "../lib/api.js";
 import { distinctThingNames, hasLabels, loadFieldsByThing, settingsOf } from "../lib/fields.js";
+import { formatCount } from "../lib/format.js";
 import { commonLabelKeys, fieldChoices, loadLatestOf } from "../lib/things.js";
 
 /** The fields to choose from are those of this many things, since each thing costs a read. */
@@ -51,6 +52,14 @@ export class Catalogue {
       loadFieldsByThing(context),
     ]);
     return new Catalogue(context, things, fieldsByThing);
+  }
+
+  /**
+   * One thing's name, or else the number of the things.
+   * @param {Thing[]} things
+   */
+  describe(things) {
+    return things.length === 1 ? this.names.get(things[0].thing) : formatCount(things.length, "thing");
   }
 
   /** @param {WidgetQuery} query */

@@ -158,7 +158,7 @@ export function rareFields(inputs) {
         ["meter", "A replaced meter"],
         ["net", "Negative use"],
       ]),
-      inputs.number("max_rate", "A meter’s fastest rise an hour"),
+      inputs.number("max_rate", "Fastest rise an hour"),
     ),
     windows.map((_, position) => windowRow(inputs, windows, position)),
     placeFor(

@@ -3,6 +3,7 @@
 import { h } from "../lib/dom.js";
 import { formatCount } from "../lib/format.js";
 import { input } from "../lib/forms.js";
+import { labelOf } from "../lib/things.js";
 import { button, notice } from "../lib/ui.js";
 import { Inputs, placeFor, row } from "./bound-form.js";
 import { inherited } from "./catalogue.js";
@@ -31,13 +32,28 @@ function overlapNotice({ form, catalogue, widget }, name, query) {
     const shared = catalogue.reporting(other).filter(({ thing }) => things.includes(thing));
     const rest = things.filter((thing) => !shared.some((each) => each.thing === thing));
     if (!shared.length || shared.length >= catalogue.reporting(own).length) continue;
-    const which =
-      shared.length > 1
-        ? formatCount(shared.length, "thing")
-        : catalogue.names.get(shared[0].thing);
+    const which = catalogue.describe(shared);
     const leaveOut = form.action("Leave out", () => Object.assign(query, { things: rest }));
     return notice([`Both ${name} and ${otherName} count ${which}.`, leaveOut], "warning");
   }
+}
+
+/**
+ * Offers to leave out the things that lack the label by which the widget groups, as a main meter
+ * does.
+ * @param {Subject} subject
+ * @param {WidgetQuery} query
+ */
+function ungroupedNotice({ form, catalogue, widget }, query) {
+  const key = (query.by ?? widget.by)?.match(/^label:([^,]*)/)?.[1];
+  if (!key) return;
+  const own = inherited(widget, query);
+  const lacking = catalogue.reporting(own).filter((thing) => labelOf(thing, key) === null);
+  const rest = catalogue.selected(own).filter((thing) => labelOf(thing, key) !== null);
+  if (!lacking.length || !rest.length) return;
+  const things = rest.map(({ thing }) => thing);
+  const leaveOut = form.action("Leave out", () => Object.assign(query, { things }));
+  return notice([`This includes ${catalogue.describe(lacking)}, with no label ${key}.`, leaveOut]);
 }
 
 /**
@@ -79,6 +95,7 @@ function queryCard(subject, owner, name) {
     ),
     thingList(inputs, catalogue),
     overlapNotice(subject, name, query),
+    ungroupedNotice(subject, query),
     form.section(
       inputs.prefix,
       `More about ${name}`,

@@ -10,7 +10,7 @@ export const KINDS = {
   map: { name: "Map", description: "Where things are, and where they have been." },
   alerts: { name: "Alerts", description: "The alerts that are firing." },
   control: { name: "Control", description: "A switch, a slider or a button for a device." },
-  text: { name: "Note", description: "A text for the dashboard's readers." },
+  text: { name: "Note", description: "A text for the dashboard’s readers." },
 };
 
 /** @param {Widget} widget */

@@ -26,6 +26,19 @@ const narrowings = (catalogue, query) =>
   }));
 
 /**
+ * The query with a further label that selects exactly these of its things, if there is one. A label
+ * is better than a list of names, because it also covers meters that are added later.
+ * @param {Catalogue} catalogue
+ * @param {WidgetQuery} query
+ * @param {Thing[]} things
+ */
+const narrowedTo = (catalogue, query, things) =>
+  narrowings(catalogue, query).find((candidate) => {
+    const covered = catalogue.reporting(candidate);
+    return covered.length === things.length && covered.every((thing) => things.includes(thing));
+  });
+
+/**
  * The first numeric field, narrowed by a label if its things measure in different units.
  * @param {Catalogue} catalogue
  * @param {boolean} prefersCounter
@@ -74,6 +87,9 @@ function preferLongRange(dashboard) {
 function useAndCost(dashboard, catalogue) {
   const query = { ...firstQuery(catalogue, true), fn: "increase" };
   const key = groupingKey(catalogue, query);
+  const things = catalogue.reporting(query);
+  const grouped = things.filter((thing) => !key || labelOf(thing, key) !== null);
+  const withoutMain = grouped.length < things.length ? narrowedTo(catalogue, query, grouped) : query;
   const price = addConstant(dashboard);
   const use = freeName("use", dashboard, []);
   if (key && !dashboard.widgets.length) dashboard.variables ??= [key];
@@ -83,8 +99,9 @@ function useAndCost(dashboard, catalogue) {
     title: "Use and cost",
     by: key ? `label:${key}` : "thing",
     every: "1mo",
-    totals: true,
-    queries: { [use]: query },
+    // A total that includes the main meter would count the flats' use twice.
+    totals: Boolean(withoutMain),
+    queries: { [use]: withoutMain ?? query },
     columns: [
       { title: "Use", formula: use },
       { title: "Cost", formula: `${use} * ${price}`, decimals: 2 },
@@ -103,11 +120,7 @@ function mainMinusParts(dashboard, catalogue) {
   const guess = candidates.find(({ thing, name }) => /main/i.test(`${thing} ${name}`));
   const mainMeter = guess ?? candidates[0];
   const others = catalogue.selected(query).filter((thing) => thing !== mainMeter);
-  // A label is better than a list of names, because it also covers meters that are added later.
-  const byLabel = narrowings(catalogue, query).find((candidate) => {
-    const covered = catalogue.reporting(candidate);
-    return covered.length === things.length - 1 && !covered.includes(mainMeter);
-  });
+  const byLabel = narrowedTo(catalogue, query, things.filter((thing) => thing !== mainMeter));
   const main = freeName("main", dashboard, []);
   const parts = freeName("parts", dashboard, []);
   return {

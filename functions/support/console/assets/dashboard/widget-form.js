@@ -113,7 +113,7 @@ function moreFields(subject) {
   const query = queryInputs(subject);
   const hasFigures = !showsLatest(widget);
   /** @type {Options} */
-  const ranges = [["", "The dashboard’s range"], ...rangeOptions()];
+  const ranges = [["", "As the dashboard"], ...rangeOptions()];
   return form.section(
     "more",
     "More options",
