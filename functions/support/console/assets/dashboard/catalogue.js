@@ -59,7 +59,9 @@ export class Catalogue {
    * @param {Thing[]} things
    */
   describe(things) {
-    return things.length === 1 ? this.names.get(things[0].thing) : formatCount(things.length, "thing");
+    return things.length === 1
+      ? this.names.get(things[0].thing)
+      : formatCount(things.length, "thing");
   }
 
   /** @param {WidgetQuery} query */

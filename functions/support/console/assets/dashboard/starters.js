@@ -89,7 +89,8 @@ function useAndCost(dashboard, catalogue) {
   const key = groupingKey(catalogue, query);
   const things = catalogue.reporting(query);
   const grouped = things.filter((thing) => !key || labelOf(thing, key) !== null);
-  const withoutMain = grouped.length < things.length ? narrowedTo(catalogue, query, grouped) : query;
+  const withoutMain =
+    grouped.length < things.length ? narrowedTo(catalogue, query, grouped) : query;
   const price = addConstant(dashboard);
   const use = freeName("use", dashboard, []);
   if (key && !dashboard.widgets.length) dashboard.variables ??= [key];
@@ -120,7 +121,11 @@ function mainMinusParts(dashboard, catalogue) {
   const guess = candidates.find(({ thing, name }) => /main/i.test(`${thing} ${name}`));
   const mainMeter = guess ?? candidates[0];
   const others = catalogue.selected(query).filter((thing) => thing !== mainMeter);
-  const byLabel = narrowedTo(catalogue, query, things.filter((thing) => thing !== mainMeter));
+  const byLabel = narrowedTo(
+    catalogue,
+    query,
+    things.filter((thing) => thing !== mainMeter),
+  );
   const main = freeName("main", dashboard, []);
   const parts = freeName("parts", dashboard, []);
   return {
