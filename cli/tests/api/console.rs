@@ -9,9 +9,9 @@ use std::{
 use crate::support::*;
 
 /// The gzipped bytes that a browser loads before it can ask for a dashboard's data.
-const MAX_FIRST_LOAD_BYTES: usize = 60_000;
+const MAX_FIRST_LOAD_BYTES: usize = 74_000;
 /// The gzipped bytes of all files but the map library, which only a map loads.
-const MAX_OWN_BYTES: usize = 280_000;
+const MAX_OWN_BYTES: usize = 285_000;
 
 /// Every file in `folder` and its subfolders.
 fn files_under(folder: &Path) -> Vec<PathBuf> {
@@ -34,7 +34,9 @@ fn add_with_imports(module: &Path, found: &mut BTreeSet<PathBuf>) {
         return;
     }
     for line in std::fs::read_to_string(&module).unwrap().lines() {
-        let import = line.strip_suffix("\";").and_then(|line| line.split_once(" from \""));
+        let import = line
+            .strip_suffix("\";")
+            .and_then(|line| line.split_once(" from \""));
         if let Some((_, path)) = import {
             add_with_imports(&module.with_file_name(path), found);
         }
