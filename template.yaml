@@ -973,7 +973,7 @@ Resources:
         - !Ref AuthorisePolicy
         - Statement:
             - Effect: Allow
-              Action: [dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+              Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:Query]

@@ -48,6 +48,8 @@ const WRITE: &str = "uunnfyyffffyyyyyyy";
 
 const CERTIFICATE: &str =
     r#"{"certificate": "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}"#;
+const PREVIEW: &str = r#"{"widget": "x", "dashboard": {"widgets": [
+    {"id": "x", "kind": "control", "control": {"input": "switch", "state": "on"}}]}}"#;
 const ALERT_ID: &str = "20251101T000000000000000Z-0";
 const ALERT: &str = r#"{"rule": "x", "thing": "t1", "state": "firing", "condition": "v above 1",
     "since": "2025-11-01T00:00:00Z", "fired_at": "2025-11-01T00:00:00Z"}"#;
@@ -136,6 +138,8 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/domains/{domain}/dashboards/{name}", "", "", 200, VIEW),
     ("DELETE", "/v1/domains/{domain}/dashboards/{name}", "", "", 204, EDIT),
     ("GET", "/v1/domains/{domain}/dashboards/{name}/variables", "", "", 200, VIEW),
+    ("GET", "/v1/domains/{domain}/dashboards/{name}/widgets/{id}", "", "", 200, DASHBOARD),
+    ("POST", "/v1/domains/{domain}/widget-preview", "", PREVIEW, 200, EDIT),
     ("GET", "/v1/domains/{domain}/dashboard-suggestion", "", "", 200, EDIT),
     ("GET", "/v1/domains/{domain}/rules", "", "", 200, VIEW),
     ("PUT", "/v1/domains/{domain}/rules/{name}", "", r#"{"silent_for": "1h"}"#, 200, EDIT),
@@ -322,6 +326,7 @@ impl Fixture {
         let pattern = pattern.replace("{version}/{file}", "old/main.js");
         let pattern = pattern
             .replace("alerts/{id}", &format!("alerts/{ALERT_ID}"))
+            .replace("widgets/{id}", "widgets/x")
             .replace("{name}", "x")
             .replace("{event}", "up")
             .replace("{channel}", "{thing}");

@@ -13,7 +13,7 @@ fn leaves_no_entry(method: &str, pattern: &str) -> bool {
     method == "GET"
         || !pattern.starts_with("/v1/domains/{domain}")
         || pattern.contains("/restore")
-        || ["/rebuild", "/test", "/raw"]
+        || ["/rebuild", "/test", "/raw", "/widget-preview"]
             .iter()
             .any(|end| pattern.ends_with(end))
         || [

@@ -1,10 +1,13 @@
 //! A thing's desired and reported state. Only the current state is stored.
 
+use std::{cmp::Reverse, collections::BTreeMap};
+
 use aws_sdk_dynamodb::types::AttributeValue;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shared::{
-    access::{Access, AuthLookup, ChangeState, ReadReadings},
+    access::{Access, AuthLookup, CanRead, ChangeState, ReadReadings},
     id_records,
     metrics::{self, ThingReadings},
     models::{Domain, Thing},
@@ -20,6 +23,10 @@ const MAX_BYTES: usize = 32 * 1024;
 const STATE: &str = "state";
 const THING_ID: &str = "$thing_id";
 const GENERATION: &str = "$generation";
+/// Holds [`State::awaited`] as JSON text. It is absent if nothing is awaited.
+const AWAITED: &str = "$awaited";
+/// Keeps a large change of `desired` from doubling the item's size.
+const MAX_AWAITED: usize = 32;
 
 /// The state that a thing should have, and the state that it reports.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -35,6 +42,9 @@ pub struct State {
     /// Empty unless a thing or domain of this name has been deleted. It changes with each deletion.
     #[serde(skip)]
     generation: String,
+    /// When each property of the delta got its desired value.
+    #[serde(skip)]
+    awaited: BTreeMap<String, Timestamp>,
 }
 
 impl State {
@@ -47,6 +57,23 @@ impl State {
     /// The part of `desired` that `reported` does not match.
     pub fn delta(&self) -> Attributes {
         unmet(&self.desired, &self.reported)
+    }
+
+    /// When the property got its desired value. `None` if the thing has reported that value since.
+    pub fn awaited_since(&self, property: &str) -> Option<Timestamp> {
+        self.awaited.get(property).copied()
+    }
+
+    /// Notes the desired values that have changed since `old`, and forgets those that are met.
+    fn update_awaited(&mut self, old: &Self, now: Timestamp) {
+        let mut awaited = Vec::new();
+        for (property, _) in self.delta() {
+            let is_changed = self.desired.get(&property) != old.desired.get(&property);
+            let since = is_changed.then_some(now).or(old.awaited_since(&property));
+            awaited.extend(since.map(|since| (property, since)));
+        }
+        awaited.sort_by_key(|(_, since)| Reverse(*since));
+        self.awaited = awaited.into_iter().take(MAX_AWAITED).collect();
     }
 }
 
@@ -105,8 +132,10 @@ async fn read(store: &Store, thing: &ThingReadings) -> Result<(State, Option<Att
             if id_records::has_id(store, &thing_key, thing.thing_id(), thing_id).await? =>
         {
             let generation = get_text(&item, GENERATION).unwrap_or_default().to_owned();
+            let awaited = get_text(&item, AWAITED).and_then(|json| serde_json::from_str(json).ok());
             State {
                 generation,
+                awaited: awaited.unwrap_or_default(),
                 ..serde_json::from_str(json).map_err(Error::storage)?
             }
         }
@@ -142,10 +171,15 @@ async fn generation(store: &Store, entities: [Key; 2]) -> Result<String> {
 /// Returns an empty state for a thing that has none, and to a caller outside their tenancy.
 pub async fn get(access: &Access<ReadReadings>, thing: &Name) -> Result<State> {
     let thing_access = metrics::thing_access(access, thing).await?;
+    of_selected(access, thing_access.readings()).await
+}
+
+/// Like [`get`], for a thing that was selected for this caller.
+pub async fn of_selected<N: CanRead>(access: &Access<N>, thing: &ThingReadings) -> Result<State> {
     if !access.sees_present() {
         return Ok(State::default());
     }
-    let (state, _) = read(access.store(), thing_access.readings()).await?;
+    let (state, _) = read(access.store(), thing).await?;
     Ok(state)
 }
 
@@ -173,6 +207,7 @@ pub async fn update(
             return Ok(Attempt::Done(old));
         }
         new.version = old.version + 1;
+        new.update_awaited(&old, access.now());
         let item = encode(
             key(access.domain_name(), thing),
             thing_access.readings(),
@@ -207,6 +242,10 @@ fn encode(key: Key, thing: &ThingReadings, state: &State) -> Result<Item> {
         (THING_ID.into(), text(thing.thing_id())),
         (GENERATION.into(), text(&state.generation)),
     ]);
+    if !state.awaited.is_empty() {
+        let json = serde_json::to_string(&state.awaited).map_err(Error::storage)?;
+        item.insert(AWAITED.into(), text(json));
+    }
     Ok(item)
 }
 

@@ -25,7 +25,7 @@ pub use entity::{IfMatch, WithEtag, merge_patch};
 pub use format::Format;
 pub use json_body::JsonBody;
 pub use link::ConsoleLink;
-pub use list::{List, ListWriter};
+pub use list::{List, ListWriter, whole_reply};
 pub use middleware::request::with_request_middleware;
 pub use middleware::server::{Cors, with_server_middleware};
 pub use named::{NamePath, put_status, reply_with_etag};

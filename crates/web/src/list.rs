@@ -33,6 +33,16 @@ pub struct List<T> {
     pub warnings: Vec<String>,
 }
 
+/// A JSON reply that cannot end early. If it is too large, it is refused with `advice`.
+pub fn whole_reply(body: &impl Serialize, advice: &str) -> Result<Response> {
+    let json = serde_json::to_vec(body).map_err(Error::storage)?;
+    if ListWriter::new(Format::Json).escaped_size(&json) > MAX_ESCAPED_BYTES {
+        let detail = format!("the reply would be larger than 4 MiB; {advice}");
+        return Err(Error::QueryTooLarge(detail).into());
+    }
+    Ok(([(header::CONTENT_TYPE, "application/json")], json).into_response())
+}
+
 /// Builds a list reply item by item, until the reply is full. In JSON, the reply is a [`List`].
 pub struct ListWriter {
     pub format: Format,

@@ -56,7 +56,10 @@ impl RequestClass {
             }
         } else if route.ends_with("/attributes/updates") && body.is_empty() {
             Self::LongPoll
-        } else if parts.method.is_safe() || route.ends_with("/query") {
+        } else if parts.method.is_safe()
+            || route.ends_with("/query")
+            || route.ends_with("/widget-preview")
+        {
             Self::Read
         } else {
             Self::Other
