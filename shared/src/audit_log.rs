@@ -80,6 +80,9 @@ impl AuditLog {
             TokenHolder::User { .. } => return None,
             TokenHolder::Domain {
                 domain, domain_id, ..
+            }
+            | TokenHolder::Share {
+                domain, domain_id, ..
             } => (domain, domain_id, None),
             TokenHolder::Thing {
                 domain,

@@ -1,7 +1,8 @@
 //! Creates, lists, reads, updates and deletes domains. The model is [`Domain`].
 
 use store::{
-    Attempt, Change, Error, Page, PageItem, PageRequest, Result, Store, Stored, Username, entity,
+    Attempt, Change, Error, Page, PageItem, PageRequest, Result, Store, Stored, Username, Write,
+    entity,
     pagination::{self, ListSource},
     retry_on_conflict,
     schema::Table,
@@ -17,15 +18,19 @@ use crate::{
     tasks::PurgeDomain,
 };
 
-/// Creates the domain together with its first admin, by default the caller.
+/// Creates the domain together with its first admin, by default the caller. `build` makes the domain's item, and further
+/// writes for the same transaction.
 pub async fn create(
     operator: &Operator,
     domain: Domain,
     admin: Option<Username>,
+    build: impl FnOnce(Domain) -> Result<(Stored<Domain>, Vec<Write>)>,
 ) -> Result<Stored<Domain>> {
     retention::check_confirmed(None, domain.retention, domain.confirm_retention)?;
     let admin = admin.as_ref().unwrap_or(&operator.username);
-    insert(&operator.caller.store, domain, admin, &operator.username).await
+    let (new, related) = build(domain)?;
+    let store = &operator.caller.store;
+    insert_new(store, new, &related, admin, &operator.username).await
 }
 
 /// Creates the domain and its first admin without checking a caller. The audit log names `actor`.
@@ -35,13 +40,14 @@ pub async fn insert(
     admin: &Username,
     actor: &str,
 ) -> Result<Stored<Domain>> {
-    insert_new(store, Stored::new(domain)?, admin, actor).await
+    insert_new(store, Stored::new(domain)?, &[], admin, actor).await
 }
 
-/// Like [`insert`], for a domain whose item is already built.
+/// Like [`insert`], for a domain whose item is already built. `related` is committed with it.
 pub async fn insert_new(
     store: &Store,
     new: Stored<Domain>,
+    related: &[Write],
     admin: &Username,
     actor: &str,
 ) -> Result<Stored<Domain>> {
@@ -62,6 +68,7 @@ pub async fn insert_new(
             memberships::admins::record_admin_grant(store, &user, &new.value.domain),
         ];
         writes.extend(id_records::save_write(&new));
+        writes.extend_from_slice(related);
         let log = AuditLog::for_actor(actor, store, &new);
         writes.extend(log.change_entry("domain", &new.value.domain, None, Some(&new))?);
         writes.extend(log.change_entry("membership", admin, None, Some(&membership))?);
@@ -106,9 +113,7 @@ pub async fn list_with_scopes(
                 unreadable: 0,
             })
         }
-        Principal::DomainKey { .. } | Principal::ThingKey { .. } => {
-            Err(Error::forbidden("this key is only for readings"))
-        }
+        _ => Err(Error::forbidden("this key is only for readings")),
     }
 }
 
@@ -121,8 +126,13 @@ pub async fn find_live(store: &Store, domain: &str) -> Result<Option<Stored<Doma
     entity::current(store, Domain::key(domain)).await
 }
 
-/// Applies `change` to the domain. Only an operator may change `suspended` and the rate limits.
-pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Result<Stored<Domain>> {
+/// Applies `change` to the domain. Only an operator may change `suspended` and the rate limits. `further_writes` gets
+/// the old version, and returns writes for the same transaction.
+pub async fn update(
+    access: &Access<Admin>,
+    change: impl Change<Domain>,
+    further_writes: impl Fn(&Stored<Domain>) -> Result<Vec<Write>>,
+) -> Result<Stored<Domain>> {
     let checked_change = |old: &Stored<Domain>| {
         let new = change(old)?;
         retention::check_confirmed(old.value.retention, new.retention, new.confirm_retention)?;
@@ -144,6 +154,7 @@ pub async fn update(access: &Access<Admin>, change: impl Change<Domain>) -> Resu
         let mut writes = retention::on_domain_change(old, new, now)?;
         writes.extend(time_index::on_domain_change(&old.value, &new.value, now)?);
         writes.extend(rule_reviews::on_domain_change(old, new, now)?);
+        writes.extend(further_writes(old)?);
         let log = access.audit_log();
         writes.extend(log.change_entry("domain", access.domain_name(), Some(old), Some(new))?);
         Ok(writes)

@@ -140,17 +140,28 @@ impl Client {
     }
 
     fn run(&self, request: Request<&[u8]>) -> Result<Reply> {
-        let no_answer = || format!("no answer from {}", self.url);
-        let response = self.agent.run(request).with_context(no_answer)?;
-        let (head, mut body) = response.into_parts();
-        let text = body.read_to_string().with_context(no_answer)?;
-        if !head.status.is_success() {
-            return Err(self.api_error(&head, &text).into());
-        }
+        let (head, mut body) = self.successful_reply(request)?;
+        let text = body.read_to_string();
         Ok(Reply {
             headers: head.headers,
-            text,
+            text: text.with_context(|| self.no_answer_message())?,
         })
+    }
+
+    /// Sends the request, and turns a reply with any status but a success into an error.
+    fn successful_reply(&self, request: Request<&[u8]>) -> Result<(Parts, ureq::Body)> {
+        let no_answer = || self.no_answer_message();
+        let response = self.agent.run(request).with_context(no_answer)?;
+        let (head, mut body) = response.into_parts();
+        if !head.status.is_success() {
+            let text = body.read_to_string().with_context(no_answer)?;
+            return Err(self.api_error(&head, &text).into());
+        }
+        Ok((head, body))
+    }
+
+    fn no_answer_message(&self) -> String {
+        format!("no answer from {}", self.url)
     }
 
     fn build_request<'a>(
@@ -226,6 +237,14 @@ impl Client {
     /// Like [`Self::get`], but returns the JSON as text, so that long numbers keep every digit.
     pub fn get_text(&self, path: &str) -> Result<String> {
         Ok(self.send_with_retries("GET", path, &[])?.text)
+    }
+
+    /// Fetches a body that is not text, such as an image.
+    pub fn get_bytes(&self, path: &str) -> Result<Vec<u8>> {
+        retry::on_status(retry::BUSY, || {
+            let (_, mut body) = self.successful_reply(self.build_request("GET", path, &[])?)?;
+            body.read_to_vec().with_context(|| self.no_answer_message())
+        })
     }
 
     /// Parses JSON that this server sent.

@@ -45,6 +45,8 @@ enum Command {
     User(admin::Args<admin::user::Command>),
     /// Manage domains, the tenants
     Domain(admin::Args<admin::domain::Command>),
+    /// Manage the installation's default name, colour and logo
+    Brand(admin::Args<admin::brand::Command>),
     /// Manage who is in a domain, and their roles
     Member(admin::Args<admin::member::Command>),
     /// Manage things, also many at once from a CSV file
@@ -87,6 +89,7 @@ impl Cli {
             Command::Query(args) => query::run(&args),
             Command::User(args) => args.run(admin::user::run),
             Command::Domain(args) => args.run(admin::domain::run),
+            Command::Brand(args) => args.run(admin::brand::run),
             Command::Member(args) => args.run(admin::member::run),
             Command::Thing(args) => args.run(admin::thing::run),
             Command::Field(args) => args.run(admin::field::run),

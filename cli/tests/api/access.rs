@@ -6,8 +6,9 @@ use crate::support::*;
 
 /// The kinds of caller. `owner` is the user whom the paths name. `own` is a key of the thing that
 /// the paths name, and `other` is a key of another thing. `scoped` and `scoped-key` are editors
-/// whose scope covers only the thing that the paths name.
-const CALLERS: [&str; 18] = [
+/// whose scope covers only the thing that the paths name. `link` is a share link with that scope,
+/// for the dashboard that the paths name.
+const CALLERS: [&str; 19] = [
     "nobody",
     "forged",
     "outsider",
@@ -26,25 +27,26 @@ const CALLERS: [&str; 18] = [
     "operator",
     "scoped",
     "scoped-key",
+    "link",
 ];
 
 /// Each of the following patterns has one letter for each of [`CALLERS`]: `y` for allowed, `u` for
 /// 401, `f` for 403 and `n` for 404.
-const OPEN: &str = "yyyyyyyyyyyyyyyyyy";
-const ANY_TOKEN: &str = "uuyyyyyyyyyyyyyyyy";
-const OPERATOR: &str = "uufffffffffffffyff";
-const SELF: &str = "uufffffyfffffffyff";
-const VIEW: &str = "uunnfffyyyyyyyyyyy";
+const OPEN: &str = "yyyyyyyyyyyyyyyyyyy";
+const ANY_TOKEN: &str = "uuyyyyyyyyyyyyyyyyf";
+const OPERATOR: &str = "uufffffffffffffyfff";
+const SELF: &str = "uufffffyfffffffyfff";
+const VIEW: &str = "uunnfffyyyyyyyyyyyf";
 /// What a share link may call too.
-const DASHBOARD: &str = "uunnfffyyyyyyyyyyy";
-const MEMBERS: &str = "uunnfffyyfyyfyyyyf";
-const RESPOND: &str = "uunnffffffyyyyyyyy";
-const EDIT_THING: &str = "uunnfffffffyyyyyyy";
-const EDIT: &str = "uunnfffffffyyyyyff";
-const ADMIN: &str = "uunnfffffffffyyyff";
-const RESTORE: &str = "uunnfffffffffffyff";
-const READ: &str = "uunnfyfyyyyyyyyyyy";
-const WRITE: &str = "uunnfyyffffyyyyyyy";
+const DASHBOARD: &str = "uunnfffyyyyyyyyyyyy";
+const MEMBERS: &str = "uunnfffyyfyyfyyyyff";
+const RESPOND: &str = "uunnffffffyyyyyyyyf";
+const EDIT_THING: &str = "uunnfffffffyyyyyyyf";
+const EDIT: &str = "uunnfffffffyyyyyfff";
+const ADMIN: &str = "uunnfffffffffyyyfff";
+const RESTORE: &str = "uunnfffffffffffyfff";
+const READ: &str = "uunnfyfyyyyyyyyyyyf";
+const WRITE: &str = "uunnfyyffffyyyyyyyf";
 
 const CERTIFICATE: &str =
     r#"{"certificate": "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}"#;
@@ -71,18 +73,18 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("DELETE", "/v1/users/{username}/tokens/{id}", "", "", 204, SELF),
     ("GET", "/v1/users/{username}/memberships", "", "", 200, SELF),
     ("POST", "/v1/domains", "", r#"{"domain": "new"}"#, 201, OPERATOR),
-    ("GET", "/v1/domains", "", "", 200, "uuyyfffyyyyyyyyyyy"),
+    ("GET", "/v1/domains", "", "", 200, "uuyyfffyyyyyyyyyyyf"),
     ("GET", "/v1/domains/{domain}", "", "", 200, VIEW),
     ("PATCH", "/v1/domains/{domain}", "", r#"{"name": "New"}"#, 200, ADMIN),
     ("DELETE", "/v1/domains/{domain}", "", "", 202, ADMIN),
     ("POST", "/v1/domains/{domain}/keys", "", r#"{"role": "viewer"}"#, 201, ADMIN),
     ("GET", "/v1/domains/{domain}/keys", "", "", 200, ADMIN),
     ("DELETE", "/v1/domains/{domain}/keys/{id}", "", "", 204, ADMIN),
-    ("POST", "/v1/domains/{domain}/keys/{id}/takeover", "", "", 200, "uunnfffffffffyfyff"),
+    ("POST", "/v1/domains/{domain}/keys/{id}/takeover", "", "", 200, "uunnfffffffffyfyfff"),
     ("GET", "/v1/domains/{domain}/memberships", "", "", 200, MEMBERS),
-    ("GET", "/v1/domains/{domain}/memberships/{username}", "", "", 200, "uunnfffyyfyyfyyynf"),
+    ("GET", "/v1/domains/{domain}/memberships/{username}", "", "", 200, "uunnfffyyfyyfyyynff"),
     ("PUT", "/v1/domains/{domain}/memberships/{username}", "", r#"{"role": "admin"}"#, 200, ADMIN),
-    ("DELETE", "/v1/domains/{domain}/memberships/{username}", "", "", 204, "uunnfffyfffffyyyff"),
+    ("DELETE", "/v1/domains/{domain}/memberships/{username}", "", "", 204, "uunnfffyfffffyyyfff"),
     ("POST", "/v1/domains/{domain}/things", "", r#"{"thing": "new"}"#, 201, EDIT),
     ("GET", "/v1/domains/{domain}/things", "", "", 200, VIEW),
     ("PATCH", "/v1/domains/{domain}/things", "", r#"[{"thing": "t1", "name": "New"}]"#, 200, EDIT_THING),
@@ -97,7 +99,7 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("POST", "/v1/domains/{domain}/things/{thing}/absorb", "", r#"{"thing": "t2"}"#, 202, EDIT),
     ("POST", "/v1/domains/{domain}/things/{thing}/rename", "", r#"{"thing": "new"}"#, 202, EDIT),
     // Only the operator is an admin of both domains.
-    ("POST", "/v1/domains/{domain}/things/{thing}/move", "", r#"{"domain": "rival", "thing": "new"}"#, 202, "uunnfffffffffnnyff"),
+    ("POST", "/v1/domains/{domain}/things/{thing}/move", "", r#"{"domain": "rival", "thing": "new"}"#, 202, "uunnfffffffffnnyfff"),
     // The thing has had no transfer. `transfers` tests one that has.
     ("GET", "/v1/domains/{domain}/things/{thing}/transfer", "", "", 404, EDIT),
     ("POST", "/v1/domains/{domain}/things/{thing}/metrics", "", r#"{"v": 1}"#, 200, WRITE),
@@ -113,7 +115,7 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/domains/{domain}/metrics/latest", "", "", 200, VIEW),
     ("GET", "/v1/domains/{domain}/metrics/aggregate", "", "", 200, VIEW),
     ("GET", "/v1/domains/{domain}/things/{thing}/state", "", "", 200, READ),
-    ("PATCH", "/v1/domains/{domain}/things/{thing}/state", "", r#"{"reported": {"on": true}}"#, 200, "uunnfyfffffyyyyyyy"),
+    ("PATCH", "/v1/domains/{domain}/things/{thing}/state", "", r#"{"reported": {"on": true}}"#, 200, "uunnfyfffffyyyyyyyf"),
     ("GET", "/v1/domains/{domain}/audit", "", "", 200, ADMIN),
     ("GET", "/v1/domains/{domain}/people", "", "", 200, ADMIN),
     ("GET", "/v1/domains/{domain}/notices/paused", "", "", 200, VIEW),
@@ -135,11 +137,19 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("DELETE", "/v1/domains/{domain}/profiles/{name}", "", "", 204, EDIT),
     ("GET", "/v1/domains/{domain}/dashboards", "", "", 200, VIEW),
     ("PUT", "/v1/domains/{domain}/dashboards/{name}", "", r#"{"title": "Changed"}"#, 200, EDIT),
-    ("GET", "/v1/domains/{domain}/dashboards/{name}", "", "", 200, VIEW),
+    ("GET", "/v1/domains/{domain}/dashboards/{name}", "", "", 200, DASHBOARD),
     ("DELETE", "/v1/domains/{domain}/dashboards/{name}", "", "", 204, EDIT),
-    ("GET", "/v1/domains/{domain}/dashboards/{name}/variables", "", "", 200, VIEW),
     ("GET", "/v1/domains/{domain}/dashboards/{name}/widgets/{id}", "", "", 200, DASHBOARD),
     ("POST", "/v1/domains/{domain}/widget-preview", "", PREVIEW, 200, EDIT),
+    ("GET", "/v1/domains/{domain}/dashboards/{name}/variables", "", "", 200, DASHBOARD),
+    ("POST", "/v1/domains/{domain}/dashboards/{name}/shares", "", "", 201, ADMIN),
+    ("GET", "/v1/domains/{domain}/dashboards/{name}/shares", "", "", 200, ADMIN),
+    ("DELETE", "/v1/domains/{domain}/dashboards/{name}/shares/{id}", "", "", 204, ADMIN),
+    ("GET", "/v1/domains/{domain}/brand", "", "", 200, DASHBOARD),
+    ("GET", "/v1/brand", "", "", 200, OPEN),
+    ("PUT", "/v1/brand", "", r#"{"name": "New"}"#, 200, OPERATOR),
+    // No logo has this id. `brand` reads real ones.
+    ("GET", "/v1/logos/{id}", "", "", 404, OPEN),
     ("GET", "/v1/domains/{domain}/dashboard-suggestion", "", "", 200, EDIT),
     ("GET", "/v1/domains/{domain}/rules", "", "", 200, VIEW),
     ("PUT", "/v1/domains/{domain}/rules/{name}", "", r#"{"silent_for": "1h"}"#, 200, EDIT),
@@ -152,7 +162,7 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     // The channel is a mail channel, and this installation has no mail server.
     ("POST", "/v1/domains/{domain}/channels/{name}/test", "", "", 422, ADMIN),
     ("GET", "/v1/domains/{domain}/alerts", "", "", 200, VIEW),
-    ("PUT", "/v1/domains/{domain}/alerts/{id}", "", ALERT, 200, "uunnfffffffffffyff"),
+    ("PUT", "/v1/domains/{domain}/alerts/{id}", "", ALERT, 200, "uunnfffffffffffyfff"),
     ("POST", "/v1/domains/{domain}/alerts/{id}/ack", "", "", 200, RESPOND),
     ("GET", "/assets/{version}/{file}", "", "", 200, OPEN),
     ("GET", "/v1/sessions/options", "", "", 200, OPEN),
@@ -160,7 +170,7 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     // them with valid ones.
     ("POST", "/v1/sessions", "", r#"{"link": "unknown"}"#, 401, OPEN),
     ("POST", "/v1/invitations/preview", "", r#"{"link": "unknown"}"#, 404, OPEN),
-    ("POST", "/v1/invitations/accept", "", r#"{"link": "unknown"}"#, 404, "uuyffffyyfyyfyfyyf"),
+    ("POST", "/v1/invitations/accept", "", r#"{"link": "unknown"}"#, 404, "uuyffffyyfyyfyfyyff"),
     ("PUT", "/v1/users/{username}/password", "", r#"{"password": "long enough"}"#, 204, SELF),
     ("POST", "/v1/users/{username}/reset-link", "", "", 201, OPERATOR),
     ("POST", "/v1/users/{username}/identities", "", r#"{"id_token": "no provider"}"#, 422, SELF),
@@ -168,14 +178,14 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("POST", "/v1/domains/{domain}/invitations", "", r#"{"role": "viewer"}"#, 201, ADMIN),
     ("GET", "/v1/domains/{domain}/invitations", "", "", 200, ADMIN),
     ("DELETE", "/v1/domains/{domain}/invitations/{id}", "", "", 204, ADMIN),
-    ("GET", "/v1/alerts", "", "", 200, "uuyyfffyyyyyyyyyyy"),
+    ("GET", "/v1/alerts", "", "", 200, "uuyyfffyyyyyyyyyyyf"),
 ];
 
 /// In the adapters a key acts in its own domain and for its own thing, whatever the request names.
-const LINE_PROTOCOL: &str = "uunyyyyffffyyyyyyy";
-const KEYS_THAT_WRITE: &str = "uufyyyyfffffyfyffy";
-const THING_KEYS: &str = "uuffyyffffffffffff";
-const THINGSPEAK: &str = "bbbbyybbbbbbbbbbbb";
+const LINE_PROTOCOL: &str = "uunyyyyffffyyyyyyyf";
+const KEYS_THAT_WRITE: &str = "uufyyyyfffffyfyffyf";
+const THING_KEYS: &str = "uuffyyfffffffffffff";
+const THINGSPEAK: &str = "bbbbyybbbbbbbbbbbbb";
 
 /// As [`GRID`], for the adapters. The letter `b` means 400, and `{key}` stands for the caller's
 /// token.
@@ -186,14 +196,14 @@ pub const ADAPTER_GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("POST", "/write", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
     ("POST", "/api/v2/write", "?bucket={domain}/autogen", "t1 v=1", 204, LINE_PROTOCOL),
     ("POST", "/api/v3/write_lp", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
-    ("GET", "/query", "?db={domain}&q=SHOW+DATABASES;SHOW+MEASUREMENTS", "", 200, "uunyyyfyyyyyyyyyyy"),
-    ("POST", "/query", "?db={domain}", "q=SELECT+v+FROM+metrics", 200, "uunyyyfyyyyyyyyyyy"),
+    ("GET", "/query", "?db={domain}&q=SHOW+DATABASES;SHOW+MEASUREMENTS", "", 200, "uunyyyfyyyyyyyyyyyf"),
+    ("POST", "/query", "?db={domain}", "q=SELECT+v+FROM+metrics", 200, "uunyyyfyyyyyyyyyyyf"),
     ("GET", "/influx/ping", "", "", 204, OPEN),
     ("POST", "/influx/write", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
     ("POST", "/influx/api/v2/write", "?bucket={domain}/autogen", "t1 v=1", 204, LINE_PROTOCOL),
     ("POST", "/influx/api/v3/write_lp", "?db={domain}", "t1 v=1", 204, LINE_PROTOCOL),
-    ("GET", "/influx/query", "?db={domain}&q=SHOW+DATABASES;SHOW+MEASUREMENTS", "", 200, "uunyyyfyyyyyyyyyyy"),
-    ("POST", "/influx/query", "?db={domain}", "q=SELECT+v+FROM+metrics", 200, "uunyyyfyyyyyyyyyyy"),
+    ("GET", "/influx/query", "?db={domain}&q=SHOW+DATABASES;SHOW+MEASUREMENTS", "", 200, "uunyyyfyyyyyyyyyyyf"),
+    ("POST", "/influx/query", "?db={domain}", "q=SELECT+v+FROM+metrics", 200, "uunyyyfyyyyyyyyyyyf"),
     ("POST", "/integrations/ttn", "", "{}", 200, KEYS_THAT_WRITE),
     ("POST", "/integrations/ttn/{event}", "", "{}", 200, KEYS_THAT_WRITE),
     ("POST", "/integrations/chirpstack", "?event=join", "{}", 200, KEYS_THAT_WRITE),
@@ -214,6 +224,7 @@ pub struct Fixture {
     callers: Vec<Client>,
     /// The ids of a spare user token, domain key, thing key and invitation.
     ids: [String; 4],
+    link_id: String,
 }
 
 impl Fixture {
@@ -232,6 +243,15 @@ impl Fixture {
             .await
             .is(200);
         let scoped_editor = json!({"role": "editor", "scope": {"things": ["t1"]}});
+        let dashboard = json!({"variables": ["site"], "widgets": [{"id": "x", "kind": "line", "fields": ["v"]}]});
+        app.put("/v1/domains/acme/dashboards/x", dashboard)
+            .await
+            .is(201);
+        let shares = "/v1/domains/acme/dashboards/x/shares";
+        let link = app
+            .post(shares, json!({"scope": scoped_editor["scope"]}))
+            .await
+            .is(201);
         let mut callers = Vec::new();
         for caller in CALLERS {
             callers.push(match caller {
@@ -249,6 +269,7 @@ impl Fixture {
                     app.member("acme", &format!("an-{caller}"), caller).await
                 }
                 "operator" => app.operator.clone(),
+                "link" => app.with_token(link["token"].as_str().unwrap()),
                 "scoped" => {
                     // Labels make the functions list the domain's things, which needs a grant.
                     let mut membership = scoped_editor.clone();
@@ -300,10 +321,6 @@ impl Fixture {
         app.put("/v1/domains/acme/profiles/x", json!({"units": {"v": "V"}}))
             .await
             .is(201);
-        let dashboard = json!({"variables": ["site"], "widgets": [{"id": "x", "kind": "line", "fields": ["v"]}]});
-        app.put("/v1/domains/acme/dashboards/x", dashboard)
-            .await
-            .is(201);
         app.put(&format!("/v1/domains/acme/alerts/{ALERT_ID}"), ALERT)
             .await
             .is(201);
@@ -313,6 +330,7 @@ impl Fixture {
             app,
             callers,
             ids: ids.try_into().unwrap(),
+            link_id: link["id"].as_str().unwrap().to_owned(),
         }
     }
 
@@ -327,6 +345,7 @@ impl Fixture {
         let pattern = pattern
             .replace("alerts/{id}", &format!("alerts/{ALERT_ID}"))
             .replace("widgets/{id}", "widgets/x")
+            .replace("shares/{id}", &format!("shares/{}", self.link_id))
             .replace("{name}", "x")
             .replace("{event}", "up")
             .replace("{channel}", "{thing}");

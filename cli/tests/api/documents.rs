@@ -178,6 +178,7 @@ async fn every_grant_of_the_template_is_used() {
     let transferred = crate::transfers::use_every_grant().await;
     let aliased = crate::aliases::add_and_remove_aliases().await;
     let without_a_field = crate::delete_fields::delete_a_misspelled_field().await;
+    let branded = crate::brand::logos::replace_and_remove_logos().await;
     let access_grid = crate::access::run_grid().await;
     let apps = access_grid.iter().chain([
         &app,
@@ -186,6 +187,7 @@ async fn every_grant_of_the_template_is_used() {
         &aliased,
         &without_a_field,
         &transferred,
+        &branded,
     ]);
     let used: BTreeSet<_> = apps.flat_map(|app| app.proxy.used_grants()).collect();
     let granted = template::functions().into_keys().flat_map(|name| {

@@ -43,6 +43,8 @@ pub(crate) enum Destination {
 /// A channel that has been loaded to send a notice, with its destination resolved.
 pub struct OpenChannel {
     pub(crate) destination: Destination,
+    /// The name of the domain's brand. Only a mail channel has it.
+    pub(crate) brand_name: Option<String>,
     store: Store,
     domain: Stored<Domain>,
     stored: StoredChannel,
@@ -95,8 +97,13 @@ impl OpenChannel {
         {
             return Ok(None);
         }
+        let brand_name = match &destination {
+            Destination::Email(_) => branding::for_domain(store, &domain.value).await?.name,
+            _ => None,
+        };
         Ok(Some(Self {
             destination,
+            brand_name,
             store: store.clone(),
             domain,
             stored,

@@ -7,6 +7,8 @@ mod query;
 mod range;
 mod schema;
 mod scoped;
+mod share_tokens;
+pub mod shares;
 mod storage;
 mod suggestion;
 mod unmatched;
@@ -18,9 +20,7 @@ pub use dashboard::{Constant, Dashboard};
 pub use query::WidgetQuery;
 pub use range::DashboardRange;
 pub use schema::extensible_schema;
-pub use storage::{
-    SavedDashboard, current_id_of, delete, get, id_of, list, load, put, replace_thing,
-};
+pub use storage::{SavedDashboard, delete, get, list, load, put, replace_thing};
 pub use suggestion::suggest;
 pub use variables::{Variable, Variables, variables};
 pub use widget::{

@@ -15,7 +15,7 @@ use store::{
     retry_on_conflict,
 };
 
-use crate::{dashboard::Dashboard, inventory::Inventory, scoped, unmatched};
+use crate::{dashboard::Dashboard, inventory::Inventory, scoped, share_tokens, unmatched};
 
 const MAX_DASHBOARDS: usize = 100;
 /// On a domain's item while the domain has dashboards: a value that changes with each change to
@@ -55,7 +55,11 @@ pub struct SavedDashboard {
 /// The definition as it is stored, from which widgets run. It may name things that the caller
 /// cannot see, so it must not be sent to the caller.
 pub async fn load(access: &Access<ViewDashboard>, name: &Name) -> Result<Dashboard> {
-    Ok(read(access, name).await?.dashboard)
+    let stored = read(access, name).await?;
+    if !share_tokens::may_open(access, &stored.id) {
+        return Err(Error::NotFound(StoredDashboard::NOUN));
+    }
+    Ok(stored.dashboard)
 }
 
 /// The definition as the caller may see it.
@@ -96,14 +100,9 @@ pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<D
     })
 }
 
-/// The dashboard's id, which can be a few seconds old. Saving a dashboard keeps its id, and a new
-/// dashboard of the same name gets another.
-pub async fn id_of<N>(access: &Access<N>, name: &Name) -> Result<String> {
-    Ok(read(access, name).await?.id)
-}
-
-/// Like [`id_of`], by a consistent read.
-pub async fn current_id_of<N>(access: &Access<N>, name: &Name) -> Result<String> {
+/// The dashboard's id, by a consistent read. Saving a dashboard keeps its id, and a new dashboard of
+/// the same name gets another.
+pub(crate) async fn current_id_of<N>(access: &Access<N>, name: &Name) -> Result<String> {
     Ok(read_current(&access.records(), name).await?.id)
 }
 
@@ -152,14 +151,14 @@ pub async fn put(
     })
 }
 
-/// Deletes a dashboard. `check_etag` is as for [`put`].
+/// Deletes a dashboard and its share links. `check_etag` is as for [`put`].
 pub async fn delete(
     access: &Access<Edit>,
     name: &Name,
     check_etag: impl Fn(Option<String>) -> Result<()>,
 ) -> Result<()> {
     retry_on_conflict(|| try_replace(access, name, None, &check_etag)).await?;
-    Ok(())
+    share_tokens::delete_for(access, name).await
 }
 
 /// Stores `new` under `name`, or deletes the dashboard if `new` is `None`.

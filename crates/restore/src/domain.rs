@@ -64,12 +64,18 @@ pub async fn start(
         .and(check_length("options", Some(&source.options), 16_384))
         .map_err(|error| Error::Invalid(vec![error]))?;
     let overrides = [("domain", json!(name)), ("suspended", json!(false))];
-    let domain = entities::rebuild(&start.settings, &overrides, Stored::<Domain>::new)?;
+    let mut logo_writes = Vec::new();
+    let domain = entities::rebuild(&start.settings, &overrides, |settings: Domain| {
+        let (domain, writes) = branding::new_domain(settings)?;
+        logo_writes = writes;
+        Ok(domain)
+    })?;
     let domain = pause::pause_domain(domain).with_attribute(RESTORING, text(json!(source)));
     let admin = start.admin.as_ref().unwrap_or(operator.username());
     domains::insert_new(
         operator.caller().store(),
         domain,
+        &logo_writes,
         admin,
         operator.username(),
     )

@@ -1,12 +1,14 @@
 //! Reports the keys and channels that a former admin leaves behind in a domain, so that the other
 //! admins can take them over or remove them.
 
+use std::collections::BTreeSet;
+
 use alerting::channels;
 use serde::Serialize;
 use shared::{
     id_records,
     memberships::FormerAdmin,
-    models::{Domain, Token, TokenInfo},
+    models::{Domain, Issuer, Token, TokenInfo},
 };
 use store::{Name, Query, Result, schema::Table};
 use utoipa::ToSchema;
@@ -21,6 +23,11 @@ pub struct AdminHandover {
     pub restricted_keys: Vec<TokenInfo>,
     /// The domain keys whose creator is not recorded. These keys keep their rights.
     pub keys_without_maker: Vec<TokenInfo>,
+    /// The dashboards for which the former admin created share links. These links are paused until
+    /// an admin takes them over.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    #[schema(required = false)]
+    pub dashboards_with_paused_links: BTreeSet<Name>,
     /// The channels that the former admin was the last to set. These channels keep sending.
     pub channels: Vec<Name>,
     /// The channels whose author is not recorded. These channels keep sending.
@@ -55,6 +62,7 @@ impl AdminHandover {
             domain: admin.domain().value.domain.clone(),
             restricted_keys: Vec::new(),
             keys_without_maker: Vec::new(),
+            dashboards_with_paused_links: BTreeSet::new(),
             channels: Vec::new(),
             channels_without_maker: Vec::new(),
         };
@@ -71,8 +79,15 @@ impl AdminHandover {
                 .iter()
                 .filter_map(|item| Token::decode(item, store.now()))
             {
+                let is_theirs = |issuer: &Issuer| issuer.username == *admin.username();
+                if let Some(dashboard) = key.shared_dashboard() {
+                    if key.issuer.as_ref().is_some_and(is_theirs) {
+                        self.dashboards_with_paused_links.insert(dashboard.clone());
+                    }
+                    continue;
+                }
                 match &key.issuer {
-                    Some(issuer) if issuer.username == *admin.username() => {
+                    Some(issuer) if is_theirs(issuer) => {
                         self.restricted_keys.push(TokenInfo {
                             restricted: true,
                             ..key.info()
@@ -101,6 +116,7 @@ impl AdminHandover {
     fn is_empty(&self) -> bool {
         self.restricted_keys.is_empty()
             && self.keys_without_maker.is_empty()
+            && self.dashboards_with_paused_links.is_empty()
             && self.channels.is_empty()
             && self.channels_without_maker.is_empty()
     }

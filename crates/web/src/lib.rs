@@ -24,7 +24,7 @@ pub use body::{Body, LinesBody, MAX_BODY_BYTES, RefusedBody};
 pub use entity::{IfMatch, WithEtag, merge_patch};
 pub use format::Format;
 pub use json_body::JsonBody;
-pub use link::ConsoleLink;
+pub use link::{ConsoleLink, console_url};
 pub use list::{List, ListWriter, whole_reply};
 pub use middleware::request::with_request_middleware;
 pub use middleware::server::{Cors, with_server_middleware};

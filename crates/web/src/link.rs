@@ -1,4 +1,4 @@
-//! One-time links into the console.
+//! Links with a secret that lead into the console.
 
 use axum::http::HeaderMap;
 use serde::Serialize;
@@ -17,21 +17,25 @@ pub struct ConsoleLink {
 }
 
 impl ConsoleLink {
-    /// Builds a link on the host that the request was sent to. The headers can be trusted for this,
-    /// because only the request's sender sees the link.
     pub fn new(headers: &HeaderMap, page: &str, secret: &Secret) -> Self {
-        let header_text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        let scheme = if header_text("x-forwarded-proto") == Some("https") {
-            "https"
-        } else {
-            "http"
-        };
-        let origin = header_text("host")
-            .map(|host| format!("{scheme}://{host}"))
-            .unwrap_or_default();
         Self {
-            link: format!("{origin}/#/{page}/{}", secret.reveal()),
+            link: console_url(headers, page, secret),
             token: secret.reveal().to_owned(),
         }
     }
+}
+
+/// The URL of a console page with a secret, on the host that the request was sent to. The headers
+/// can be trusted for this, because only the request's sender sees the URL.
+pub fn console_url(headers: &HeaderMap, page: &str, secret: &Secret) -> String {
+    let header_text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let scheme = if header_text("x-forwarded-proto") == Some("https") {
+        "https"
+    } else {
+        "http"
+    };
+    let origin = header_text("host")
+        .map(|host| format!("{scheme}://{host}"))
+        .unwrap_or_default();
+    format!("{origin}/#/{page}/{}", secret.reveal())
 }

@@ -18,7 +18,7 @@ pub async fn create_domain(
     mut body: JsonBody,
 ) -> Result<WithEtag<Domain>> {
     let admin = body.take("admin")?;
-    let domain = domains::create(&operator, body.parse()?, admin).await?;
+    let domain = branding::create_domain(&operator, body.parse()?, admin).await?;
     Ok(WithEtag::created(domain))
 }
 
@@ -51,7 +51,7 @@ pub async fn update_domain(
     body: JsonBody,
 ) -> Result<WithEtag<Domain>> {
     let change = web::merge_patch(body, if_match, true)?;
-    let domain = domains::update(&access, change).await?;
+    let domain = branding::update_domain(&access, change).await?;
     Ok(WithEtag::ok(domain.with_extra_shown(true)))
 }
 

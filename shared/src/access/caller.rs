@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-/// The holder of a token: a user, or the domain or thing that a key belongs to.
+/// The holder of a token: a user, the domain or thing that a key belongs to, or whoever has a share link.
 #[derive(Clone)]
 #[expect(
     clippy::large_enum_variant,
@@ -33,9 +33,22 @@ pub enum Principal {
         domain: Stored<Domain>,
         thing: Stored<Thing>,
     },
+    ShareLink(Stored<Domain>),
 }
 
-/// Proof of a valid token of any kind.
+impl Principal {
+    /// The domain that a key or a share link belongs to. `None` for a user.
+    pub(super) fn domain(&self) -> Option<&Stored<Domain>> {
+        match self {
+            Self::User(_) => None,
+            Self::DomainKey { domain, .. }
+            | Self::ThingKey { domain, .. }
+            | Self::ShareLink(domain) => Some(domain),
+        }
+    }
+}
+
+/// Proof of a valid token. [`Self::authenticate`] refuses a share link, which only an `Access` can hold.
 #[derive(Clone)]
 pub struct Caller {
     pub(crate) store: Store,
@@ -79,6 +92,7 @@ impl Caller {
         let authorize = &authorize;
         let mut caller = AuthLookup::with_consistent_retry(store, |mut lookup| async move {
             let mut caller = Self::identify(&mut lookup, secret, None, None).await?;
+            caller.refuse_share_link()?;
             caller.check_issuer(&mut lookup).await?;
             authorize(&caller).map(|()| caller)
         })
@@ -118,14 +132,15 @@ impl Caller {
                 domain_id,
                 role,
             } => {
-                let key = Domain::key(domain);
-                lookup.fetch([key.clone()]).await?;
-                let domain = load_token_holder(lookup, &token, &key, domain_id).await?;
+                let domain = load_domain(lookup, &token, domain, domain_id).await?;
                 Principal::DomainKey {
                     domain,
                     role: *role,
                 }
             }
+            TokenHolder::Share {
+                domain, domain_id, ..
+            } => Principal::ShareLink(load_domain(lookup, &token, domain, domain_id).await?),
             TokenHolder::Thing {
                 domain,
                 domain_id,
@@ -176,6 +191,7 @@ impl Caller {
             Principal::User(_) => ("user", None),
             Principal::DomainKey { .. } => ("domain_key", None),
             Principal::ThingKey { thing, .. } => ("thing_key", Some(thing.value.thing.clone())),
+            Principal::ShareLink(_) => ("share_link", None),
         };
         let mut token = TokenInfo {
             restricted: self.is_restricted,
@@ -198,12 +214,7 @@ impl Caller {
 
     /// The domain that a key belongs to. `None` for a user.
     pub fn domain(&self) -> Option<&Name> {
-        match &self.principal {
-            Principal::User(_) => None,
-            Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. } => {
-                Some(&domain.value.domain)
-            }
-        }
+        self.principal.domain().map(|domain| &domain.value.domain)
     }
 
     /// The tag that names the thing in line protocol that is sent with this key.
@@ -220,9 +231,7 @@ impl Caller {
 
     /// Finds out whether a key is restricted. A restricted key may still write readings, so writes skip these reads.
     pub(super) async fn check_issuer(&mut self, lookup: &mut AuthLookup<'_>) -> Result<()> {
-        if let Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. } =
-            &self.principal
-        {
+        if let Some(domain) = self.principal.domain() {
             self.is_restricted = self.token.is_restricted(lookup, domain).await?;
         }
         Ok(())
@@ -232,11 +241,26 @@ impl Caller {
         if !self.is_restricted {
             return Ok(());
         }
-        let detail = "the maker of this key is no longer an admin of the domain; ask an admin to take the key over";
+        let detail = if self.is_share_link() {
+            "this link is paused, because its maker is no longer an admin; ask an admin to take the link over"
+        } else {
+            "the maker of this key is no longer an admin of the domain; ask an admin to take the key over"
+        };
         Err(Error::Forbidden {
             code: "restricted",
             detail: detail.into(),
         })
+    }
+
+    pub(super) fn is_share_link(&self) -> bool {
+        matches!(self.principal, Principal::ShareLink(_))
+    }
+
+    pub(super) fn refuse_share_link(&self) -> Result<()> {
+        if self.is_share_link() {
+            return Err(Error::forbidden("a share link only shows its dashboard"));
+        }
+        Ok(())
     }
 
     fn user(&self) -> Option<&User> {
@@ -255,7 +279,7 @@ impl Caller {
         match self.principal {
             Principal::User(_) => true,
             Principal::DomainKey { role, .. } => role == KeyRole::Admin,
-            Principal::ThingKey { .. } => false,
+            Principal::ThingKey { .. } | Principal::ShareLink(_) => false,
         }
     }
 
@@ -293,6 +317,17 @@ async fn load_user(
         discard_stale_membership(lookup, key, &user).await?;
     }
     Ok(user)
+}
+
+async fn load_domain(
+    lookup: &mut AuthLookup<'_>,
+    token: &Token,
+    domain: &Name,
+    id: &str,
+) -> Result<Stored<Domain>> {
+    let key = Domain::key(domain);
+    lookup.fetch([key.clone()]).await?;
+    load_token_holder(lookup, token, &key, id).await
 }
 
 /// The user, domain or thing that the token was issued for, even if a script has overwritten its item.

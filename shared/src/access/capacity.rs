@@ -7,6 +7,8 @@ use crate::models::{Domain, Role};
 
 /// A thing's key gets less, because it serves only one thing and is stored on a device that can be stolen.
 const THING_KEY_SHARE: f64 = 0.1;
+/// A share link gets less, which bounds what a leaked one costs.
+const LINK_SHARE: f64 = 0.1;
 /// Operators get more, because they back up and restore whole domains.
 const OPERATOR_SHARE: f64 = 10.0;
 /// One request may read this share of `max_units_per_minute`, if that is more than [`MAX_READ_UNITS`].
@@ -22,6 +24,7 @@ pub(super) fn limits<N: Permission>(caller: &Caller, domain: &Domain) -> Capacit
     };
     let share = match caller.principal {
         Principal::ThingKey { .. } => THING_KEY_SHARE,
+        Principal::ShareLink(_) => LINK_SHARE,
         _ if caller.is_operator() => OPERATOR_SHARE,
         _ => 1.0,
     };

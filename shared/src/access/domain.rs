@@ -19,6 +19,8 @@ use crate::{
     models::{Domain, KeyRole, Membership, Role, Secret, Thing, Token, membership},
 };
 
+const SHARE_LINK_REQUESTS_PER_MINUTE: u32 = 300;
+
 /// Proof that the caller has the [`Permission`] `N` in one domain.
 pub struct Access<N> {
     request: RequestContext,
@@ -129,6 +131,12 @@ impl<N: Permission> Access<N> {
             self.request
                 .count_once(|| store.check_rate_limit(&actor, limit, detail))?;
         }
+        if self.caller.is_share_link() {
+            let limit = SHARE_LINK_REQUESTS_PER_MINUTE;
+            let detail = || format!("a share link may make {limit} requests a minute");
+            self.request
+                .count_once(|| store.check_rate_limit(&actor, limit, detail))?;
+        }
         // A user's tokens share one allowance, because a user can create more tokens.
         let account = format!("{}#{}#{actor}", self.domain_name(), self.domain.id());
         store.apply_capacity_limits(account, capacity::limits::<N>(&self.caller, self.domain()))?;
@@ -166,6 +174,7 @@ impl<N: Permission> Access<N> {
             }
             Principal::DomainKey { domain, role } => Some((domain.clone(), role.as_role())),
             Principal::ThingKey { domain, .. } => Some((domain.clone(), None)),
+            Principal::ShareLink(domain) => Some((domain.clone(), Some(Role::Viewer))),
         };
         let domain_and_role = domain_and_role.filter(|(domain, _)| domain.value.domain == *name);
         Ok(domain_and_role.map(|(domain, role)| Self {
@@ -187,6 +196,9 @@ impl<N: Permission> Access<N> {
     }
 
     fn check_permission(&self, thing: Option<&Name>) -> Result<()> {
+        if !N::ALLOWS_SHARE_LINK {
+            self.caller.refuse_share_link()?;
+        }
         self.caller.require_unrestricted()?;
         // A device may spell its own hardware address differently from the name that it was registered with.
         let is_own = |thing: &Name, own: &Name| {

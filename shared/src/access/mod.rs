@@ -2,7 +2,7 @@
 //!
 //! A proof of access is a value that only a successful check can create. A function that takes one cannot be called
 //! without that check.
-//! - [`Caller`]: any valid token.
+//! - [`Caller`]: any valid token but a share link.
 //! - [`Access`]: a caller with one [`Permission`] in one domain. Most handlers take this proof.
 //! - [`UserAccess`]: one particular user, or an operator.
 //! - [`Operator`]: an operator.

@@ -8,6 +8,8 @@ pub trait Permission: Send + Sync + 'static {
     const ROLE: Role;
     /// Whether a thing key has this permission for its own thing.
     const ALLOWS_THING_KEY: bool = false;
+    /// Whether a share link has this permission. The `dashboards` crate then limits it to its own dashboard.
+    const ALLOWS_SHARE_LINK: bool = false;
     /// Whether a caller with a scope has this permission, for the things in that scope.
     const ALLOWS_SCOPE: bool = false;
     /// Whether a change would affect the present, so that it is refused before a scope's `from` and after its `to`.
@@ -42,6 +44,7 @@ impl Permission for View {
 
 impl Permission for ViewDashboard {
     const ROLE: Role = Role::Viewer;
+    const ALLOWS_SHARE_LINK: bool = true;
     const ALLOWS_SCOPE: bool = true;
 }
 

@@ -10,7 +10,7 @@ use crate::models::{Domain, Membership, Secret};
 /// A group of callers who use the same share of the server.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Tenant {
-    /// The domain's keys, and its members and operators while they act in the domain.
+    /// The domain's keys and share links, and its members and operators while they act in the domain.
     Domain(Name),
     /// A user who acts outside their domains.
     User(Username),
@@ -41,7 +41,11 @@ impl Tenant {
         let caller = Caller::identify(&mut lookup, secret, domain, thing).await;
         let user = match caller.map(|caller| caller.principal) {
             Ok(Principal::User(user)) => user.value,
-            Ok(Principal::DomainKey { domain, .. } | Principal::ThingKey { domain, .. }) => {
+            Ok(
+                Principal::DomainKey { domain, .. }
+                | Principal::ThingKey { domain, .. }
+                | Principal::ShareLink(domain),
+            ) => {
                 return Self::Domain(domain.value.domain);
             }
             Err(_) => return Self::Anonymous,

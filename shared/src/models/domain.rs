@@ -14,7 +14,7 @@ use store::{
 };
 use utoipa::ToSchema;
 
-use super::Retention;
+use super::{Brand, Retention};
 
 /// A tenant, with its own things, readings, members and settings.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -63,6 +63,9 @@ pub struct Domain {
     /// A suspended domain accepts no readings and raises no alerts. Only an operator can change this.
     #[serde(default)]
     pub suspended: bool,
+    /// The domain's own brand. What it lacks comes from the installation's default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brand: Option<Brand>,
     /// Attributes that another tool put into the item.
     #[serde(skip_deserializing, skip_serializing_if = "Extra::is_empty")]
     #[schema(value_type = Object, read_only)]
@@ -113,7 +116,10 @@ impl Entity for Domain {
         "max_units_per_minute",
         "time_index",
         "retention",
+        "brand",
     ];
+    const API_ONLY: &'static [&'static str] = &["brand"];
+    const LATER_PROPERTIES: &'static [&'static str] = &["brand"];
 
     fn extra_mut(&mut self) -> &mut Extra {
         &mut self.extra

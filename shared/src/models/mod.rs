@@ -9,6 +9,7 @@
 //! - `$version` changes with each write, and `$deleted` marks an entity that waits for its purge.
 //! - `$confirmed` and `$declined` record which values of guarded fields count. See [`store::Entity::GUARDED`].
 
+mod brand;
 pub mod credentials;
 mod domain;
 pub(crate) mod issuer;
@@ -24,6 +25,7 @@ pub mod user;
 pub use scope::{NewScope, Scope};
 
 pub use self::{
+    brand::Brand,
     domain::Domain,
     issuer::Issuer,
     membership::{Membership, Role},

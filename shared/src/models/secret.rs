@@ -24,6 +24,10 @@ impl Secret {
         Self::random("tsl")
     }
 
+    pub fn for_share() -> Self {
+        Self::random("tss")
+    }
+
     /// Stands for a device certificate. It contains spaces, so [`Self::parse`] refuses it and nobody can present it.
     pub fn for_certificate(domain: &str, thing: &str, certificate: &str) -> Self {
         Self(format!(

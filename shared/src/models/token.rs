@@ -1,4 +1,4 @@
-//! A user's token, or the key of a domain or a thing. The tokens table is keyed by the hash of the secret.
+//! A user's token, the key of a domain or a thing, or a share link. The tokens table is keyed by the hash of the secret.
 //!
 //! Bookkeeping attributes of the item: `$version`, defined in [`store::entity`], and the TTL `$expires`, defined in
 //! [`store::schema`].
@@ -6,9 +6,10 @@
 use jiff::{Timestamp, civil::Date};
 use scope::Scope;
 use serde::{Deserialize, Serialize};
+use series::{Period, Zone, time::END};
 use store::{
     Condition, Error, Item, Key, Name, Result, Store, Stored, Username, Write,
-    entity::VERSION,
+    entity::{VERSION, check_length},
     number, random_id,
     schema::{EXPIRES, Table},
     text,
@@ -40,7 +41,7 @@ impl KeyRole {
     }
 }
 
-/// The user, domain or thing that a token belongs to. The ids stop it from working for a later holder of the same name.
+/// What a token belongs to. The ids stop it from working for a later holder of the same name.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum TokenHolder {
@@ -60,6 +61,12 @@ pub enum TokenHolder {
         domain_id: String,
         thing: Name,
         thing_id: String,
+    },
+    Share {
+        domain: Name,
+        domain_id: String,
+        dashboard: Name,
+        dashboard_id: String,
     },
 }
 
@@ -89,11 +96,12 @@ impl TokenHolder {
         }
     }
 
-    /// The name of the user, the domain or the thing.
+    /// The name of the user, the domain, the thing or the dashboard.
     pub fn name(&self) -> &str {
         match self {
             Self::User { username, .. } => username,
             Self::Domain { domain: name, .. } | Self::Thing { thing: name, .. } => name,
+            Self::Share { dashboard, .. } => dashboard,
         }
     }
 
@@ -104,6 +112,9 @@ impl TokenHolder {
                 username, user_id, ..
             } => owner(&User::key(username), user_id),
             Self::Domain {
+                domain, domain_id, ..
+            }
+            | Self::Share {
                 domain, domain_id, ..
             } => owner(&Domain::key(domain), domain_id),
             Self::Thing {
@@ -150,7 +161,7 @@ pub struct Token {
     pub scope: Option<Scope>,
     /// For a session: the user's [`credentials::session_epoch`] when the session began.
     pub session: Option<String>,
-    /// For a domain key, and for a thing key that a domain key issued: the admin on whom the key's rights depend.
+    /// For a domain key, a share link, and a thing key that a domain key issued: the admin on whom its rights depend.
     pub issuer: Option<Issuer>,
     /// For a thing key: the id of the domain key that issued it.
     pub parent: Option<String>,
@@ -236,6 +247,14 @@ impl Token {
         }
     }
 
+    /// The dashboard that a share link opens. `None` for any other token.
+    pub fn shared_dashboard(&self) -> Option<&Name> {
+        match &self.holder {
+            TokenHolder::Share { dashboard, .. } => Some(dashboard),
+            _ => None,
+        }
+    }
+
     /// When a user's API token expires. `None` for a session, and for a token that never expires.
     pub fn api_token_expiry(&self) -> Option<Timestamp> {
         self.expires.filter(|_| self.session.is_none())
@@ -266,7 +285,7 @@ impl Token {
     }
 }
 
-/// A token or key, without its secret.
+/// A token, a key or a share link, without its secret.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct TokenInfo {
     pub id: String,
@@ -285,16 +304,30 @@ pub struct TokenInfo {
     /// For a domain key: the tag that names the thing in line protocol.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thing_tag: Option<String>,
-    /// For a domain key: the things and times that it is limited to.
+    /// For a domain key or a share link: the things and times that it is limited to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
     /// The admin who created the key, directly or through another key, or who took it over. Absent if none is recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created_by: Option<Username>,
-    /// Present if `created_by` is no longer an admin. The key can then only write readings.
+    /// Present if `created_by` is no longer an admin. A key can then only write readings, and a share link is paused.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     pub restricted: bool,
+}
+
+/// Checks the name and the lifetime that a caller gives a new token, and returns when the token expires.
+pub fn check_new_token(
+    name: Option<&str>,
+    expires_in: Option<Period>,
+    now: Timestamp,
+) -> Result<Option<Timestamp>> {
+    check_length("name", name, 256).map_err(|error| Error::Invalid(vec![error]))?;
+    if expires_in.is_some_and(|period| period.count() == 0) {
+        let detail = "this must be longer than zero";
+        return Err(Error::invalid("expires_in", detail));
+    }
+    Ok(expires_in.map(|period| period.after(now, &Zone::UTC).min(END)))
 }
 
 /// Refuses a session from before the last change of password, and any user's token from before the last reset.

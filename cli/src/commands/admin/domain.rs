@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use store::{Name, Username};
 
-use super::{Admin, confirm_delete, retention, settings};
+use super::{Admin, brand, confirm_delete, retention, settings};
 use crate::say;
 
 #[derive(clap::Subcommand)]
@@ -76,14 +76,29 @@ pub struct Settings {
     /// Whether the domain refuses all readings
     #[arg(long, num_args = 0..=1, default_missing_value = "true")]
     suspended: Option<bool>,
+    /// The name that the console, share links and mail show in place of "Thingstead"
+    #[arg(long, value_name = "NAME")]
+    brand_name: Option<String>,
+    /// The accent colour, such as '#0f766e'
+    #[arg(long, value_name = "COLOR")]
+    brand_color: Option<String>,
+    /// The logo, as a PNG, JPEG or WebP file
+    #[arg(long, value_name = "FILE")]
+    brand_logo: Option<String>,
     /// Do not ask before setting a retention that removes readings or is shorter than a day
     #[arg(long)]
     yes: bool,
 }
 
 impl Settings {
-    fn body(&self) -> Value {
-        settings([
+    fn body(&self) -> Result<Value> {
+        let brand = brand::patch(
+            self.brand_name.as_deref(),
+            self.brand_color.as_deref(),
+            self.brand_logo.as_deref(),
+        )?;
+        let changed_brand = (brand != json!({})).then_some(brand);
+        Ok(settings([
             ("name", json!(self.name)),
             ("timezone", json!(self.timezone)),
             ("retention", json!(self.retention)),
@@ -94,7 +109,8 @@ impl Settings {
             ("time_index", json!(self.time_index)),
             ("max_units_per_minute", json!(self.max_units_per_minute)),
             ("suspended", json!(self.suspended)),
-        ])
+            ("brand", json!(changed_brand)),
+        ]))
     }
 }
 
@@ -111,15 +127,19 @@ pub fn run(admin: &Admin, command: Command) -> Result<()> {
             settings,
             admin: first_admin,
         } => {
-            let mut body = settings.body();
+            let mut body = settings.body()?;
             body["domain"] = json!(settings.domain);
             body["admin"] = json!(first_admin);
             retention::confirm_new([&mut body], settings.yes)?;
             admin.show("POST", "/v1/domains", &body)
         }
-        Command::Update(settings) => {
-            retention::update(admin, &settings.domain, None, settings.body(), settings.yes)
-        }
+        Command::Update(settings) => retention::update(
+            admin,
+            &settings.domain,
+            None,
+            settings.body()?,
+            settings.yes,
+        ),
         Command::ResumeNotices { domain } => {
             admin.client.call(
                 "POST",

@@ -1,6 +1,7 @@
 //! The administration commands. Each is a thin layer over the API, which does the validation.
 
 mod batches;
+pub mod brand;
 mod bulk_edit;
 pub mod correction;
 pub mod dashboard;

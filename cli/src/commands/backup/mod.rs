@@ -4,6 +4,7 @@ mod alerting;
 mod contents;
 mod dashboards;
 mod file;
+mod logo;
 mod members;
 mod profiles;
 mod refusals;
@@ -69,7 +70,7 @@ pub fn run(args: &Args) -> Result<()> {
 fn save_domain(client: &Client, args: &Args, writer: &mut BackupWriter) -> Result<()> {
     let domain = &args.domain;
     writer.write(&Line::ThingsteadBackup(FORMAT_VERSION))?;
-    let settings = client.get_text(&paths::domain(domain))?;
+    let settings = logo::embed(client, client.get_text(&paths::domain(domain))?)?;
     writer.write(&Line::Domain(client.parse(&settings)?))?;
 
     let is_admin = is_admin(client, domain)?;

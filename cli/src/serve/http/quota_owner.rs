@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use axum::http::request::Parts;
 use shared::{
-    access::{self, Access, Caller, RequestContext, View},
+    access::{self, Access, Caller, RequestContext, System, View},
     models::Secret,
 };
 use store::{Error, Name, Store, TimeBudget};
@@ -58,8 +58,14 @@ impl Credentials {
     pub async fn quota_owner(&self, store: &Store) -> Result<QuotaOwner, Error> {
         let request = RequestContext::new(store.with_budget(TimeBudget::REQUEST));
         for key in &self.keys {
-            let Some(caller) = unless_refused(Caller::authenticate(request.store(), key).await)?
-            else {
+            let authenticated = Caller::authenticate(request.store(), key).await;
+            if let Err(Error::Forbidden { .. }) = authenticated {
+                // The token is a share link. It is valid, but it is no `Caller`.
+                let system = System::new(request.store().clone());
+                let tenant = access::Tenant::of(&system, key, None, None).await;
+                return Ok(QuotaOwner::from(&tenant));
+            }
+            let Some(caller) = unless_refused(authenticated)? else {
                 continue;
             };
             let mut domain = caller.domain().cloned();

@@ -315,3 +315,36 @@ async fn each_try_has_the_same_id_in_a_header_that_ses_does_not_replace() {
         "{ids:?}"
     );
 }
+
+#[tokio::test]
+async fn a_mail_has_the_brands_name_and_the_installations_address() {
+    let app = installation(&["acme"], 1, 1).await;
+    let server = StrictServer::start();
+    let send = async || {
+        app.advance(5);
+        test_channel(&app, server.notifier()).await.is(200);
+        server.state().mails.pop().unwrap()
+    };
+    let plain = send().await;
+    assert_eq!(header(&plain, "From"), Some("Alerts <alerts@example.com>"));
+
+    app.put("/v1/brand", json!({"name": "Meters"}))
+        .await
+        .is(200);
+    let mail = send().await;
+    assert_eq!(header(&mail, "From"), Some("Meters <alerts@example.com>"));
+    assert!(mail.contains(&"Meters".to_owned()), "{mail:?}");
+
+    for name in [
+        r#"Homes", <x@example.org> \ =?a?"#,
+        "Müller & Söhne, 物业 (a)",
+    ] {
+        let brand = json!({"brand": {"name": name}});
+        app.patch("/v1/domains/acme", brand).await.is(200);
+        let headers = send().await.join("\n").replace("\n ", " ");
+        let from = headers.lines().find(|line| line.starts_with("From: "));
+        let from = from.unwrap();
+        assert!(from.ends_with(" <alerts@example.com>"), "{from}");
+        assert!(from.is_ascii() && !from.contains("=?a?"), "{from}");
+    }
+}

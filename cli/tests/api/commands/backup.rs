@@ -1,5 +1,6 @@
 //! `backup` and `restore`, between two installations.
 
+mod brand;
 mod dashboards;
 mod field_settings;
 mod formats;

@@ -45,6 +45,11 @@ fn domain_of(from: &Mailbox) -> String {
     Host::parse(domain).map_or_else(|_| domain.to_owned(), |host| host.to_string())
 }
 
+/// In a header, mail clients would decode the text after `=?` as an RFC 2047 encoded word.
+fn without_encoded_words(text: &str) -> String {
+    text.replace("=?", "= ?")
+}
+
 /// Builds the SMTP client. The error never quotes the URL, which contains a password.
 fn transport(url: &str, from: &Mailbox) -> Result<SmtpTransport, &'static str> {
     let usage = "the SMTP URL is smtps://USER:PASSWORD@HOST, smtp://USER:PASSWORD@HOST?tls=required, or smtp://HOST:PORT";
@@ -90,6 +95,7 @@ impl Mailer {
         &self,
         addresses: &BTreeMap<Username, String>,
         notice: &Notice,
+        brand_name: Option<&str>,
         leases: &MailLeases,
     ) -> Result<(), SendError> {
         if addresses.is_empty() {
@@ -98,7 +104,10 @@ impl Mailer {
             ));
         }
         let sends = addresses.iter().map(|(username, address)| async move {
-            let sent = self.send_one(username, address, notice, leases).await;
+            let sent = match self.compose(username, address, notice, brand_name) {
+                Ok(message) => self.send_one(message, leases).await,
+                Err(failure) => Err(failure),
+            };
             sent.map_err(|failure| SendError {
                 cause: format!("mail to `{username}`: {}", failure.cause),
                 ..failure
@@ -112,6 +121,7 @@ impl Mailer {
         username: &str,
         address: &str,
         notice: &Notice,
+        brand_name: Option<&str>,
     ) -> Result<Message, SendError> {
         let address = address
             .parse()
@@ -122,30 +132,28 @@ impl Mailer {
             username.replace(['@', ':', '.'], "="),
             domain_of(&self.from)
         );
+        let mut from = self.from.clone();
+        let mut body = format!("{}\n\n{}\n", notice.title, notice.text);
+        if let Some(name) = brand_name {
+            from.name = Some(without_encoded_words(name));
+            body = format!("{body}\n-- \n{name}\n");
+        }
         Message::builder()
-            .from(self.from.clone())
+            .from(from)
             .to(Mailbox::new(None, address))
             .message_id(Some(format!("<{id}>")))
             .raw_header(HeaderValue::new(
                 HeaderName::new_from_ascii_str(ID_HEADER),
                 id,
             ))
-            // Mail clients would decode the text after `=?` as an RFC 2047 encoded word.
-            .subject(notice.title.replace("=?", "= ?"))
+            .subject(without_encoded_words(&notice.title))
             .header(MIME_VERSION_1_0)
             .header(ContentType::TEXT_PLAIN)
-            .body(format!("{}\n\n{}\n", notice.title, notice.text))
+            .body(body)
             .map_err(SendError::new)
     }
 
-    async fn send_one(
-        &self,
-        username: &str,
-        address: &str,
-        notice: &Notice,
-        leases: &MailLeases,
-    ) -> Result<(), SendError> {
-        let message = self.compose(username, address, notice)?;
+    async fn send_one(&self, message: Message, leases: &MailLeases) -> Result<(), SendError> {
         let url = self.url.read().await.map_err(SendError::new)?;
         let transport = transport(&url, &self.from).map_err(SendError::new)?;
         self.connections

@@ -58,8 +58,9 @@ impl Notifier {
                     .mailer
                     .as_ref()
                     .ok_or_else(|| SendError::new(mail::NOT_CONFIGURED))?;
+                let brand_name = open_channel.brand_name.as_deref();
                 return mailer
-                    .send(addresses, notice, &open_channel.mail_leases())
+                    .send(addresses, notice, brand_name, &open_channel.mail_leases())
                     .await;
             }
         };

@@ -8,7 +8,7 @@ use shared::{
     domains, foreign_roles, id_records,
     memberships::admins,
     models::{
-        Domain, Membership, Role, Scope, User, membership, membership_scope,
+        Brand, Domain, Membership, Role, Scope, User, membership, membership_scope,
         user::check_email_address,
     },
     users,
@@ -33,6 +33,9 @@ pub struct InvitationPreview {
     pub domain: Name,
     /// The domain's display name.
     pub name: Option<String>,
+    /// The domain's own brand, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brand: Option<Brand>,
     pub role: Role,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
@@ -225,6 +228,7 @@ impl ValidInvitation {
         InvitationPreview {
             domain: self.domain.value.domain.clone(),
             name: self.domain.value.name.clone(),
+            brand: self.domain.value.brand.clone(),
             role: self.link.payload.role,
             scope: self.link.payload.scope.clone(),
         }

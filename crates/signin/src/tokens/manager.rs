@@ -3,20 +3,21 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use series::{Period, Zone, time::END};
+use series::{Period, Zone};
 use shared::{
     access::{Access, Admin, AuthLookup, Caller, Edit, UserAccess},
     audit_log::AuditLog,
     id_records,
     models::{
         Domain, Issuer, KeyRole, NewScope, Scope, Secret, Thing, Token, TokenHolder, TokenInfo,
+        token::check_new_token,
     },
     thing_keys::thing_key_origin,
     users,
 };
 use store::{
     Condition, Error, Name, Page, PageItem, PageRequest, Query, Result, Store, Stored, Write,
-    entity::{self, check_length},
+    entity,
     pagination::{ListSource, Paginator},
     schema::Table,
     text,
@@ -175,17 +176,8 @@ impl TokenManager {
 
     /// Stores the new token, and for a key also an audit entry.
     pub async fn issue(self, new: NewToken) -> Result<IssuedToken> {
-        check_length("name", new.name.as_deref(), 256)
-            .map_err(|error| Error::Invalid(vec![error]))?;
-        if new.expires_in.is_some_and(|period| period.count() == 0) {
-            return Err(Error::invalid(
-                "expires_in",
-                "this must be longer than zero",
-            ));
-        }
-        let requested_expiry = new
-            .expires_in
-            .map(|period| period.after(self.store.now(), &Zone::UTC).min(END));
+        let requested_expiry =
+            check_new_token(new.name.as_deref(), new.expires_in, self.store.now())?;
         let expires = requested_expiry.into_iter().chain(self.latest_expiry).min();
         let token = Token {
             thing_tag: self.thing_tag,
@@ -220,8 +212,8 @@ impl TokenManager {
         })
     }
 
-    /// Lists the unexpired tokens, without sessions. This reads an index, which can lag by a
-    /// moment.
+    /// Lists the unexpired tokens, without sessions and share links. This reads an index, which can
+    /// lag by a moment.
     pub async fn list(&self, request: &PageRequest) -> Result<Page<TokenInfo>> {
         let page = self.merged_page(request).await?;
         let mut lookup = AuthLookup::consistent(&self.store);
@@ -278,8 +270,9 @@ impl TokenManager {
         let mut paginator = Paginator::new(&self.store, ListSource::Query(query), request);
         while let Some(found) = paginator.read().await? {
             paginator.extend(found.into_iter().filter_map(|PageItem { position, item }| {
-                let token = Token::decode(&item, self.store.now())
-                    .filter(|token| token.session.is_none())?;
+                let token = Token::decode(&item, self.store.now()).filter(|token| {
+                    token.session.is_none() && token.shared_dashboard().is_none()
+                })?;
                 Some(PageItem {
                     position,
                     item: token,

@@ -7,8 +7,8 @@ use shared::{
 };
 use store::{Condition, Error, Name, Result, UpdateAction, Write, text};
 
-/// Takes over a key of the domain or of one of its things. From then on, the key's rights depend on
-/// the caller's role.
+/// Takes over a key of the domain or of one of its things, or a share link. From then on, its rights
+/// depend on the caller's role.
 pub async fn take_over(access: &Access<Admin>, id: &Name) -> Result<TokenInfo> {
     // A former admin may still hold an admin key with no recorded creator. They must not be able to
     // use that key to lift the restriction on their other keys.
@@ -26,6 +26,9 @@ pub async fn take_over(access: &Access<Admin>, id: &Name) -> Result<TokenInfo> {
             domain, domain_id, ..
         }
         | TokenHolder::Thing {
+            domain, domain_id, ..
+        }
+        | TokenHolder::Share {
             domain, domain_id, ..
         } => {
             domain == access.domain_name()
