@@ -30,7 +30,7 @@ pub fn escape_lines(text: &str) -> String {
     lines.join("\n")
 }
 
-/// Prints JSON: unchanged to a file or a pipe, and escaped to a terminal.
+/// Prints JSON or CSV: unchanged to a file or a pipe, and escaped to a terminal.
 pub fn json(text: String) {
     let text = if io::stdout().is_terminal() {
         escape_lines(&text)
@@ -70,6 +70,12 @@ pub fn plain(value: &Value) -> String {
 /// Formats a count with thousands separators, such as `1,234,567`.
 pub fn count(number: impl TryInto<u64>) -> String {
     HumanCount(number.try_into().unwrap_or(u64::MAX)).to_string()
+}
+
+/// Formats an amount to the cent, such as `$1,234.50`.
+pub fn dollars(amount: f64) -> String {
+    let cents = (amount * 100.0).round() as u64;
+    format!("${}.{:02}", count(cents / 100), cents % 100)
 }
 
 /// A progress bar that counts readings, or a plain counter if their total is unknown. It is drawn

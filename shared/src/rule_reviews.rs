@@ -7,7 +7,7 @@ use crate::{
     jobs,
     models::{
         Domain, Thing,
-        marks::{ENABLED, LABELLED, may_have_rules},
+        marks::{CREATED, ENABLED, LABELLED, created_at, may_have_rules},
     },
     tasks::ReviewRules,
 };
@@ -28,7 +28,7 @@ pub(crate) fn on_thing_change(
     let disabled_changed = old.value.disabled != new.value.disabled;
     let labels_changed = old.value.labels != new.value.labels;
     if disabled_changed {
-        *new = new.clone().with_attribute(ENABLED, text(now));
+        *new = mark_enabled(new.clone(), now).with_attribute(CREATED, text(created_at(old)));
     }
     if labels_changed {
         *new = new.clone().with_attribute(LABELLED, text(now));

@@ -48,6 +48,10 @@ pub fn audit(domain: &str) -> String {
     in_domain(domain, "audit")
 }
 
+pub fn usage(domain_name: Option<&str>) -> String {
+    domain_name.map_or("/v1/usage".into(), |name| format!("{}/usage", domain(name)))
+}
+
 pub fn people(domain: &str) -> String {
     in_domain(domain, "people")
 }

@@ -4,12 +4,13 @@ mod admin;
 mod backup;
 mod compact;
 mod doctor;
-pub mod estimate;
+mod estimate;
 mod export;
 mod import;
 pub mod init;
 mod query;
 pub mod rebuild;
+mod usage;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -72,6 +73,8 @@ enum Command {
     Compact(compact::Args),
     /// Work out the capacity, storage and monthly cost of a fleet on AWS
     Estimate(estimate::Args),
+    /// Show what a domain, or every domain, has used and cost in a month
+    Usage(usage::Args),
     /// Print a script that completes these commands in a shell
     #[command(after_help = "Example:\n  source <(thingstead completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -102,6 +105,7 @@ impl Cli {
             Command::Rebuild(args) => rebuild::run(args),
             Command::Compact(args) => compact::run(&args),
             Command::Estimate(args) => estimate::run(&args),
+            Command::Usage(args) => usage::run(&args),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "thingstead", &mut script);

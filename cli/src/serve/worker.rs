@@ -93,6 +93,7 @@ async fn tick_lane(
 ) -> Option<TickSummary> {
     if lane == Lane::Upkeep {
         username_index::index_if_due(&system, index_interval).await;
+        usage::start_counting(&system).await;
     }
     let shards = Vec::from_iter(lane.shards());
     thingstead_worker::tick(&system, &notifier, ShardScope::Assigned(&shards))

@@ -117,6 +117,8 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/domains/{domain}/things/{thing}/state", "", "", 200, READ),
     ("PATCH", "/v1/domains/{domain}/things/{thing}/state", "", r#"{"reported": {"on": true}}"#, 200, "uunnfyfffffyyyyyyyf"),
     ("GET", "/v1/domains/{domain}/audit", "", "", 200, ADMIN),
+    ("GET", "/v1/domains/{domain}/usage", "", "", 200, ADMIN),
+    ("GET", "/v1/usage", "", "", 200, OPERATOR),
     ("GET", "/v1/domains/{domain}/people", "", "", 200, ADMIN),
     ("GET", "/v1/domains/{domain}/notices/paused", "", "", 200, VIEW),
     ("POST", "/v1/domains/{domain}/notices/resume", "", "", 204, ADMIN),

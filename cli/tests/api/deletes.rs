@@ -266,7 +266,9 @@ async fn a_long_purge_goes_on_over_several_ticks() {
     app.delete("/v1/domains/acme/things/t1").await.is(202);
     let advance = app.clock_advancer();
     app.proxy.hook(move |call| {
-        advance(if call.is("Query", "metrics") { 41 } else { 0 });
+        // The purge reads pages of 1,000 rows. The count of usage before it reads other pages.
+        let is_purging = call.is("Query", "metrics") && call.body["Limit"] == 1_000;
+        advance(if is_purging { 41 } else { 0 });
         call.forward()
     });
     assert_eq!(app.tick().await.failed, 0);

@@ -179,6 +179,7 @@ async fn every_grant_of_the_template_is_used() {
     let aliased = crate::aliases::add_and_remove_aliases().await;
     let without_a_field = crate::delete_fields::delete_a_misspelled_field().await;
     let branded = crate::brand::logos::replace_and_remove_logos().await;
+    let counted = crate::usage::count_earlier_readings_and_a_notice().await;
     let access_grid = crate::access::run_grid().await;
     let apps = access_grid.iter().chain([
         &app,
@@ -188,6 +189,7 @@ async fn every_grant_of_the_template_is_used() {
         &without_a_field,
         &transferred,
         &branded,
+        &counted,
     ]);
     let used: BTreeSet<_> = apps.flat_map(|app| app.proxy.used_grants()).collect();
     let granted = template::functions().into_keys().flat_map(|name| {

@@ -6,7 +6,8 @@ use std::{
 };
 
 use alerting::notify::Notifier;
-use thingstead::{commands::estimate::Fleet, serve::next_batch};
+use pricing::model::Fleet;
+use thingstead::serve::next_batch;
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 //! Compares the template's resources with the code that depends on them: the cost estimate, and the
 //! worker's log.
 
-use thingstead::commands::estimate::stack;
+use pricing::stack;
 
 use crate::{
     events::invoke,

@@ -22,7 +22,15 @@ const MAX_BACKOFF: SignedDuration = SignedDuration::from_hours(1);
 /// The longest back-off for a mail that found all connections to the SMTP server in use.
 const MAX_BUSY_WAIT: SignedDuration = SignedDuration::from_mins(1);
 
-/// Tries once to send a delivery's notice, and returns whether and when the job runs again.
+/// The result of one attempt at a delivery.
+pub enum DeliveryOutcome {
+    /// The receiver has accepted the notice, so the job is done.
+    Sent,
+    /// Nothing was sent. The job may run again.
+    Unsent(JobOutcome),
+}
+
+/// Tries once to send a delivery's notice.
 ///
 /// Only a job that release 0.1.0 queued has a `cursor`. It lists the recipients who already have
 /// the mail.
@@ -31,16 +39,18 @@ pub async fn deliver(
     notifier: &Notifier,
     delivery: &Delivery,
     cursor: &Option<String>,
-) -> Result<JobOutcome> {
+) -> Result<DeliveryOutcome> {
     let Some(channel) = OpenChannel::for_delivery(system, delivery).await? else {
-        return Ok(JobOutcome::Done);
+        return Ok(DeliveryOutcome::Unsent(JobOutcome::Done));
     };
     let store = system.store();
     let now = store.now();
     let notice = &delivery.notice;
     let age = now.duration_since(notice.at);
     if delivery.must_wait_for_earlier(system).await? {
-        return Ok(JobOutcome::Parked(now + backoff(age)));
+        return Ok(DeliveryOutcome::Unsent(JobOutcome::Parked(
+            now + backoff(age),
+        )));
     }
     if let Destination::Email(addresses) = &channel.destination
         && delivery.recipient.is_none()
@@ -48,7 +58,7 @@ pub async fn deliver(
     {
         let recipients = remaining_recipients(addresses, cursor);
         delivery.queue_per_recipient(system, recipients).await?;
-        return Ok(JobOutcome::Done);
+        return Ok(DeliveryOutcome::Unsent(JobOutcome::Done));
     }
 
     let paused_until = match channel.paused_until() {
@@ -59,12 +69,14 @@ pub async fn deliver(
                 if let Err(error) = channel.record_success().await {
                     tracing::warn!(%error, "a channel's last error could not be cleared");
                 }
-                return Ok(JobOutcome::Done);
+                return Ok(DeliveryOutcome::Sent);
             };
             if failure.is_busy && age < MAX_NOTICE_AGE {
                 // Old notices retry less often than new ones, so a backlog delays new notices less.
                 let wait = with_jitter(age.clamp(failure.retry_after, MAX_BUSY_WAIT));
-                return Ok(JobOutcome::RunAgainAt(store.now() + wait));
+                return Ok(DeliveryOutcome::Unsent(JobOutcome::RunAgainAt(
+                    store.now() + wait,
+                )));
             }
             let retry_at = store.now() + failure.retry_after;
             channel.record_failure(&failure.cause, retry_at).await?;
@@ -72,17 +84,17 @@ pub async fn deliver(
                 channel
                     .log_dropped_notice(notice, Some(&failure.cause))
                     .await?;
-                return Ok(JobOutcome::Done);
+                return Ok(DeliveryOutcome::Unsent(JobOutcome::Done));
             }
             retry_at
         }
     };
     if age >= MAX_NOTICE_AGE {
         channel.log_dropped_notice(notice, None).await?;
-        return Ok(JobOutcome::Done);
+        return Ok(DeliveryOutcome::Unsent(JobOutcome::Done));
     }
     let retry_at = next_attempt_at(store.now(), age, paused_until);
-    Ok(JobOutcome::RunAgainAt(retry_at))
+    Ok(DeliveryOutcome::Unsent(JobOutcome::RunAgainAt(retry_at)))
 }
 
 /// The recipients whom the cursor does not list.

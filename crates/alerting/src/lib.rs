@@ -36,7 +36,7 @@ mod transition;
 pub use self::{
     alert::{Alert, AlertState, CloseReason},
     channel::{Channel, ChannelKind, ChannelStatus},
-    deliver::deliver,
+    deliver::{DeliveryOutcome, deliver},
     delivery::Delivery,
     history::purge::purge_thing,
     notice::{Notice, NoticeKind},

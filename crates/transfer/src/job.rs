@@ -37,6 +37,8 @@ const TARGET_DELETED: &str =
 struct Progress {
     stage: Stage,
     position: Position,
+    #[serde(default)]
+    usage: usage::HandoverProgress,
 }
 
 #[derive(Default, Clone, Copy, Serialize, Deserialize)]
@@ -44,6 +46,7 @@ struct Progress {
 enum Stage {
     #[default]
     Rules,
+    Usage,
     Readings,
     Records,
 }
@@ -139,10 +142,27 @@ impl Step<'_> {
         match progress.stage {
             Stage::Rules => {
                 self.update_references().await?;
-                progress.stage = Stage::Readings;
+                progress.stage = Stage::Usage;
                 // The switch seems to be in the future if the clock has stepped back.
                 let started = task.started.min(self.system.store().now());
                 return Ok(Some(JobOutcome::RunAgainAt(started + GRACE_PERIOD)));
+            }
+            Stage::Usage => {
+                let handover = usage::Handover {
+                    id: &task.id,
+                    source_domain: &task.source.domain,
+                    source: &task.source.thing,
+                    target_domain: &task.target.domain,
+                    target: &task.target.thing,
+                    from: task.from,
+                    is_rename: task.operation == Kind::Rename,
+                };
+                if handover
+                    .run(self.system, &mut progress.usage, until)
+                    .await?
+                {
+                    progress.stage = Stage::Readings;
+                }
             }
             Stage::Readings => {
                 if copy::copy_page(task, &target, &mut progress.position).await? {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use shared::{
     access::{Access, Admin, Edit},
     metrics::{ThingReadings, layout},
+    models::marks::{CREATED, created_at},
     models::{Thing, marks::HAS_LAYOUT},
     rule_reviews, things,
 };
@@ -50,7 +51,8 @@ async fn try_rename(
     let mut renamed = copy.value.clone();
     renamed.aliases.clear();
     take_over_names(&mut renamed, &source.thing().value);
-    let target = copy.next_version(renamed)?;
+    let created = text(created_at(source.thing()));
+    let target = copy.next_version(renamed)?.with_attribute(CREATED, created);
 
     let log = access.audit_log();
     let entry = log.action_entry(

@@ -8,6 +8,8 @@ use super::{Domain, Thing};
 
 /// On a thing: when it was created or `disabled` last changed. On a domain: when `suspended` last changed.
 pub const ENABLED: &str = "$enabled";
+/// On a thing whose `disabled` has changed: when it was created.
+pub const CREATED: &str = "$created";
 /// On a thing: when its labels last changed.
 pub const LABELLED: &str = "$labelled";
 /// On a domain that has rules: a value that changes with each change to them. Without it, a write looks up no rules.
@@ -30,6 +32,12 @@ pub const HAS_LAYOUT: &str = "$has_key_layout";
 pub const TRANSFER: &str = "$transfer";
 /// On a thing: when it last became the target of a transfer. Earlier readings raise no alerts.
 pub const TRANSFERRED: &str = "$transferred";
+
+/// When the thing was created, or 1970 if another tool wrote its item.
+pub fn created_at(thing: &Stored<Thing>) -> jiff::Timestamp {
+    let time = |mark| thing.time_attribute(mark);
+    time(CREATED).or(time(ENABLED)).unwrap_or_default()
+}
 
 /// Whether the domain may have alert rules. If not, they need not be read.
 pub fn may_have_rules(domain: &Stored<Domain>) -> bool {

@@ -6,8 +6,6 @@ use formats::row::Row;
 use jiff::Timestamp;
 use series::Value;
 
-use crate::commands::estimate;
-
 /// DynamoDB charges one write unit for each started KiB of an item.
 const BYTES_PER_WRITE_UNIT: usize = 1_024;
 
@@ -117,7 +115,7 @@ impl Contents {
         self.span
             .get_or_insert(TimeSpan::of(row.at))
             .include(row.at);
-        let bytes = estimate::KEY_BYTES + row.stored_size();
+        let bytes = pricing::model::KEY_BYTES + row.stored_size();
         self.stored_bytes += bytes;
         self.write_units += bytes.div_ceil(BYTES_PER_WRITE_UNIT);
 

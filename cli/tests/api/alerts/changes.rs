@@ -140,7 +140,10 @@ async fn a_deleted_thing_takes_its_alerts_with_it() {
     assert!(site.all(ALERTS).await.is_empty() && site.all("/v1/alerts").await.is_empty());
     site.settle().await;
     site.assert_notified(&["fired t1", "resolved t1", "fired t1", "resolved t1"]);
-    assert_eq!(record_kinds(&site).await, ["audit", "channel", "rule"]);
+    assert_eq!(
+        record_kinds(&site).await,
+        ["audit", "channel", "rule", "usage"]
+    );
 }
 
 #[tokio::test]
@@ -148,7 +151,8 @@ async fn a_deleted_domain_leaves_no_record_and_no_job() {
     let site = with_firing_alert(json!({"silent_for": "1m", "repeat_every": "1m"})).await;
     site.delete("/v1/domains/acme").await.is(202);
     site.settle().await;
-    assert!(record_kinds(&site).await.is_empty());
+    // Only the usage of the deleted domain is kept, for the operator.
+    assert_eq!(record_kinds(&site).await, ["deleted"]);
     site.post("/v1/domains", json!({"domain": "acme"}))
         .await
         .is(201);

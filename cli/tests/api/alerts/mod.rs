@@ -86,6 +86,11 @@ impl Receiver {
         receiver
     }
 
+    /// Replies to the next requests with these statuses.
+    pub fn reply_with(&self, statuses: &[u16]) {
+        self.statuses.lock().unwrap().extend(statuses);
+    }
+
     fn received(&self) -> Vec<ReceivedRequest> {
         self.received.lock().unwrap().clone()
     }

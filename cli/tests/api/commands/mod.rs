@@ -13,6 +13,7 @@ mod managing;
 mod read;
 mod scopes;
 mod transfers;
+mod usage;
 
 use std::sync::{Arc, Mutex};
 

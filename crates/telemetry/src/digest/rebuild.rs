@@ -38,6 +38,10 @@ pub async fn rebuild(digests: Digests<'_>, mut remaining: Range) -> Result<PackP
     if thing_readings.retained_range() != Range::ALL {
         digests.queue_restamp().await?;
     }
+    // The job finds the blocks built, and then counts the days for the usage report.
+    let now = thing_readings.now();
+    let closed = Range::ALL.before(Day::first_open(now).start());
+    digests.queue_pack(closed, now).await?;
     Ok(PackProgress {
         blocks,
         remaining: None,

@@ -255,7 +255,7 @@ impl Digests<'_> {
         self.queue_pack(day.range(), day.closes_at() + delay).await
     }
 
-    async fn queue_pack(&self, days: Range, due: Timestamp) -> Result<()> {
+    pub(crate) async fn queue_pack(&self, days: Range, due: Timestamp) -> Result<()> {
         let task = PackDays {
             domain: self.readings().thing().domain.clone(),
             thing: self.readings().thing().thing.clone(),

@@ -79,11 +79,27 @@ pub async fn run_now(system: &System, name: &str) -> Result<()> {
 
 /// Deletes a leased job, unless it has been queued or leased again meanwhile.
 pub async fn finish(job: Job<AnyTask>, system: &System) -> Result<()> {
-    system
-        .store()
-        .write(Write::delete(jobs::key(&job.job)).when(job.lease_condition()))
-        .await
-        .map(drop)
+    system.store().write(deletion(&job)).await.map(drop)
+}
+
+/// Like [`finish`], and applies `write` in the same transaction, so that a job that runs again
+/// after a crash applies it only once.
+pub async fn finish_with(job: Job<AnyTask>, system: &System, write: Write) -> Result<()> {
+    let store = system.store();
+    match store.commit(vec![deletion(&job), write.clone()]).await {
+        Ok(true) => Ok(()),
+        // The job has been queued again, and that run has a write of its own.
+        Ok(false) => store.write(write).await.map(drop),
+        // Losing the write is better than running the job again, which would repeat a notice.
+        Err(error) => {
+            tracing::warn!(%error, job = job.job.as_str(), "a finished job may not have been counted");
+            finish(job, system).await
+        }
+    }
+}
+
+fn deletion(job: &Job<AnyTask>) -> Write {
+    Write::delete(jobs::key(&job.job)).when(job.lease_condition())
 }
 
 /// Ends the lease: saves the job with its `cursor` and `failures`, to run again at `due`. Does

@@ -82,8 +82,9 @@ async fn handle_tick(
         .await?;
     if is_scheduled {
         username_index::index_if_due(system, username_index::INDEX_INTERVAL)
-            .instrument(span)
+            .instrument(span.clone())
             .await;
+        usage::start_counting(system).instrument(span).await;
     }
     // Failed jobs are retried in any case. The invocation fails so that the alarm is raised.
     if summary.failed > 0 {

@@ -1,13 +1,13 @@
 //! Runs one job for one time slice: leases the job, runs its task, and then deletes or reschedules
 //! the job.
 
-use alerting::{evaluate, notify::Notifier};
+use alerting::{Delivery, DeliveryOutcome, evaluate, notify::Notifier};
 use jiff::{SignedDuration, Timestamp};
 use shared::{
     access::System,
     jobs::{Job, JobOutcome, TIME_SLICE},
 };
-use store::Result;
+use store::{Result, Write};
 
 use crate::{lease, purge, task::AnyTask, upkeep};
 
@@ -17,6 +17,13 @@ pub(crate) enum RunStatus {
     Ran,
     /// The time budget is spent, or the job could not be leased.
     Skipped,
+}
+
+/// How one run of a task has ended.
+enum RunResult {
+    Outcome(JobOutcome),
+    /// The job is done, and this write must be applied once, however often the job has run.
+    DoneWith(Write),
 }
 
 pub(crate) async fn run_job(system: &System, notifier: &Notifier, name: &str) -> Result<RunStatus> {
@@ -32,15 +39,15 @@ pub(crate) async fn run_job(system: &System, notifier: &Notifier, name: &str) ->
         _ => None,
     };
     match run_task(system, notifier, &mut job, store.now() + TIME_SLICE).await {
-        Ok(JobOutcome::Done) => {
+        Ok(RunResult::Outcome(JobOutcome::Done)) => {
             lease::finish(job, system).await?;
-            if let Some(delivery) = delivery {
-                for dependent in delivery.dependent_jobs() {
-                    lease::run_now(system, &dependent).await?;
-                }
-            }
+            wake_dependents(system, delivery).await?;
         }
-        Ok(JobOutcome::Parked(due)) => {
+        Ok(RunResult::DoneWith(write)) => {
+            lease::finish_with(job, system, write).await?;
+            wake_dependents(system, delivery).await?;
+        }
+        Ok(RunResult::Outcome(JobOutcome::Parked(due))) => {
             job.parked = true;
             lease::release(job, system, due).await?;
             // If the earlier delivery ended before this job was parked, nothing else will wake this
@@ -51,7 +58,7 @@ pub(crate) async fn run_job(system: &System, notifier: &Notifier, name: &str) ->
                 lease::run_now(system, name).await?;
             }
         }
-        Ok(JobOutcome::RunAgainAt(due)) => {
+        Ok(RunResult::Outcome(JobOutcome::RunAgainAt(due))) => {
             job.failures = 0;
             lease::release(job, system, due).await?;
         }
@@ -66,6 +73,17 @@ pub(crate) async fn run_job(system: &System, notifier: &Notifier, name: &str) ->
     Ok(RunStatus::Ran)
 }
 
+/// Runs the deliveries that waited for this one.
+async fn wake_dependents(system: &System, delivery: Option<Box<Delivery>>) -> Result<()> {
+    for dependent in delivery
+        .map(|delivery| delivery.dependent_jobs())
+        .unwrap_or_default()
+    {
+        lease::run_now(system, &dependent).await?;
+    }
+    Ok(())
+}
+
 /// Retries back off from 10 seconds to about an hour and a half.
 fn retry_delay(earlier_failures: u32) -> SignedDuration {
     SignedDuration::from_secs(10 << earlier_failures.min(9))
@@ -76,15 +94,15 @@ async fn run_task(
     notifier: &Notifier,
     job: &mut Job<AnyTask>,
     until: Timestamp,
-) -> Result<JobOutcome> {
+) -> Result<RunResult> {
     let cursor = &mut job.cursor;
-    match &job.task {
+    let outcome = match &job.task {
         AnyTask::PurgeUser(task) => purge::user(system, &task.username, &task.id, until).await,
         AnyTask::PurgeDomain(task) => {
             purge::domain(system, &task.domain, &task.id, cursor, until).await
         }
         AnyTask::PurgeThing(task) => {
-            purge::thing(system, &task.domain, &task.thing, &task.id, until).await
+            purge::thing(system, &task.domain, &task.thing, &task.id, cursor, until).await
         }
         AnyTask::FindRows(task) => {
             upkeep::find_rows(system, &task.domain, &task.thing, cursor, until).await
@@ -103,6 +121,9 @@ async fn run_task(
         AnyTask::Checkpoint(task) => {
             upkeep::checkpoint(system, &task.domain, &task.thing, until).await
         }
+        AnyTask::CountThing(task) => usage::count_thing(system, task, cursor, until).await,
+        AnyTask::CountAllThings(_) => usage::count_all_things(system, cursor).await,
+        AnyTask::SumUsage(task) => usage::sum_usage(system, task, cursor, until).await,
         AnyTask::Review(task) => {
             evaluate::review(system, &task.domain, task.thing.as_ref(), cursor).await
         }
@@ -114,6 +135,21 @@ async fn run_task(
                 .await
                 .map(|()| JobOutcome::Done)
         }
-        AnyTask::Deliver(delivery) => alerting::deliver(system, notifier, delivery, cursor).await,
-    }
+        AnyTask::Deliver(delivery) => {
+            return Ok(
+                match alerting::deliver(system, notifier, delivery, cursor).await? {
+                    DeliveryOutcome::Sent => {
+                        let count = usage::count_notice(
+                            &delivery.domain,
+                            &delivery.channel,
+                            system.store().now(),
+                        );
+                        RunResult::DoneWith(count)
+                    }
+                    DeliveryOutcome::Unsent(outcome) => RunResult::Outcome(outcome),
+                },
+            );
+        }
+    };
+    outcome.map(RunResult::Outcome)
 }

@@ -12,7 +12,7 @@ use telemetry::{
     foreign, time_index,
 };
 
-/// Builds the blocks of the closed days among `days`.
+/// Builds the blocks of the closed days among `days`, and counts those days for the usage report.
 pub async fn pack(
     system: &System,
     domain: &Name,
@@ -31,9 +31,11 @@ pub async fn pack(
         .intersection(closed_days(readings))
         .contains(first_open.start());
     let packed = digest::pack(Digests::of(&thing_access), days, until).await?;
-    Ok(if packed.remaining.is_some() {
-        JobOutcome::RunAgainAt(readings.now())
-    } else if includes_closing_day {
+    if packed.remaining.is_some() {
+        return Ok(JobOutcome::RunAgainAt(readings.now()));
+    }
+    usage::count_days(system, domain, thing, days, until).await?;
+    Ok(if includes_closing_day {
         JobOutcome::RunAgainAt(first_open.closes_at())
     } else {
         JobOutcome::Done
@@ -119,6 +121,8 @@ pub async fn restamp_thing(
             return Ok(JobOutcome::RunAgainAt(readings.now()));
         }
     }
+    // The retention decides how long the thing's bytes count as stored.
+    usage::count_days(system, domain, thing, Range::ALL, until).await?;
     Ok(JobOutcome::Done)
 }
 

@@ -35,6 +35,7 @@ pub async fn thing(
     domain: &Name,
     thing: &Name,
     id: &str,
+    cursor: &mut Option<String>,
     until: Timestamp,
 ) -> Result<JobOutcome> {
     let started = system.store().now();
@@ -43,6 +44,9 @@ pub async fn thing(
     };
     // Resolve the thing's alerts before they are deleted, so that their channels are notified.
     evaluate::review_thing(system, domain, thing).await?;
+    if !usage::close_thing(system, domain, thing, cursor, until).await? {
+        return Ok(JobOutcome::RunAgainAt(system.store().now()));
+    }
     let progress = pending_purge.delete_dependents(until).await?;
     finish_if_final_pass(system, pending_purge, started, progress).await
 }
@@ -59,18 +63,24 @@ pub async fn domain(
     let Some(domain) = PendingPurge::domain(system, name, id).await? else {
         return Ok(JobOutcome::Done);
     };
+    // The cursor is a thing's name while things are left. Then it is the JSON of the last count.
+    let mut usage_cursor = cursor.take_if(|cursor| cursor.starts_with('{'));
     let page = domain.mark_things_deleted(cursor.as_deref()).await?;
     let is_first_page = cursor.is_none();
     *cursor = page.next;
     if cursor.is_some() {
         return Ok(JobOutcome::RunAgainAt(system.store().now()));
     }
-    let progress = domain.delete_dependents(until).await?;
+    let mut progress = domain.delete_dependents(until).await?;
     // Only an empty first page shows that all things are gone.
     if page.thing_count > 0 || !is_first_page {
         return Ok(JobOutcome::RunAgainAt(
             domain.grace_ends_at().max(system.store().now()) + POLL_INTERVAL,
         ));
+    }
+    if progress == Progress::Finished && started >= domain.grace_ends_at() {
+        progress = domain.close_usage(&mut usage_cursor, until).await?;
+        *cursor = usage_cursor;
     }
     finish_if_final_pass(system, domain, started, progress).await
 }

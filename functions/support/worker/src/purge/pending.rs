@@ -186,13 +186,27 @@ impl PendingPurge<Domain> {
         Self::find(system, &Domain::key(domain), id).await
     }
 
-    /// Deletes the domain's memberships, keys and records.
+    /// Deletes the domain's memberships, keys and records, apart from the records of its usage.
     pub async fn delete_dependents(&self, until: Timestamp) -> Result<Progress> {
         let domain = &self.entity.value.domain;
         let members = Query::new(Table::Memberships, domain);
-        let records = Query::new(Table::Records, domain);
-        self.delete_matching(vec![members, self.tokens_query(), records], until)
-            .await
+        let mut queries = vec![members, self.tokens_query()];
+        queries.extend(usage::keys::other_records(domain));
+        self.delete_matching(queries, until).await
+    }
+
+    /// Keeps the domain's usage for the operator, and then deletes the records of that usage. Call
+    /// this when all its things are gone, because their purges add to those records.
+    pub async fn close_usage(
+        &self,
+        cursor: &mut Option<String>,
+        until: Timestamp,
+    ) -> Result<Progress> {
+        if !usage::close_domain(&self.store, &self.entity, cursor, until).await? {
+            return Ok(Progress::OutOfTime);
+        }
+        let records = Query::new(Table::Records, &self.entity.value.domain);
+        self.delete_matching(vec![records], until).await
     }
 
     /// Marks one page of the domain's things as deleted, and queues a purge for each.

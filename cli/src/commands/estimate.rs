@@ -1,45 +1,24 @@
 //! `thingstead estimate`, and the cost estimate that `import` prints.
 
-mod load;
-mod model;
-pub mod stack;
-
 use anyhow::{Result, ensure};
+use pricing::{
+    GIGABYTE,
+    load::UTILISATION,
+    model::{self, Fleet, PARTITION_WRITES},
+    price::{self, compute_dollars},
+    stack::{self, Capacity},
+};
 use serde_json::json;
 use series::Period;
 use shared::models::Retention;
 
-use self::{load::UTILISATION, model::PARTITION_WRITES, stack::Capacity};
 use crate::{
-    output::{self, count},
+    output::{self, count, dollars},
     say,
 };
 
-pub use model::{Fleet, KEY_BYTES};
-
-/// Dollars in us-east-1, before the free tier.
-mod price {
-    pub const WRITE_UNIT: f64 = 0.625e-6;
-    pub const READ_UNIT: f64 = 0.125e-6;
-    pub const WRITE_CAPACITY_HOUR: f64 = 0.000_65;
-    pub const READ_CAPACITY_HOUR: f64 = 0.000_13;
-    /// Storage, and its point-in-time recovery.
-    pub const GIGABYTE_MONTH: f64 = 0.25 + 0.20;
-    pub const INVOCATION: f64 = 0.2e-6;
-    /// The HTTP API and a Lambda invocation.
-    pub const REQUEST: f64 = 1.0e-6 + INVOCATION;
-    /// EventBridge Scheduler's price for starting one tick.
-    pub const SCHEDULED_RUN: f64 = 1.0e-6;
-    pub const ALARM_MONTH: f64 = 0.10;
-    pub const GIGABYTE_SECOND: f64 = 0.000_013_333_4;
-}
-
 const MONTH_HOURS: f64 = 730.0;
 const MONTH_DAYS: f64 = MONTH_HOURS / 24.0;
-const GIGABYTE: f64 = (1 << 30) as f64;
-/// The assumed duration of a worker invocation, without the time for its readings. It has not been
-/// measured on AWS.
-const WORKER_SECONDS: f64 = 0.05;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -82,17 +61,6 @@ fn seconds(text: &str) -> Result<f64> {
         "this must be more than 0"
     );
     Ok(seconds)
-}
-
-/// The cost of the requests, and of the run time of the metrics function and the worker. The run
-/// times are assumed, and have not been measured on AWS.
-fn compute_dollars(requests: f64, readings: f64) -> f64 {
-    requests * price::REQUEST + (requests * 0.025 + readings * 0.000_3) * price::GIGABYTE_SECOND
-}
-
-fn dollars(amount: f64) -> String {
-    let cents = (amount * 100.0).round() as u64;
-    format!("${}.{:02}", count(cents / 100), cents % 100)
 }
 
 fn warnings(fleet: &Fleet, requests_a_second: f64) -> Vec<String> {
@@ -181,8 +149,6 @@ fn monthly_costs(
         ticks,
         stream_batches,
     } = *month;
-    let worker_invocation =
-        price::INVOCATION + WORKER_SECONDS * stack::WORKER_GIGABYTES * price::GIGABYTE_SECOND;
 
     [
         Cost {
@@ -229,7 +195,7 @@ fn monthly_costs(
                 count(ticks as u64),
                 count(stream_batches as u64)
             ),
-            (ticks + stream_batches) * worker_invocation + ticks * price::SCHEDULED_RUN,
+            (ticks + stream_batches) * price::WORKER_INVOCATION + ticks * price::SCHEDULED_RUN,
         ),
         Cost::in_both_modes(
             "Alarms",

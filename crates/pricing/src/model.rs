@@ -1,7 +1,7 @@
 //! A model of a fleet's DynamoDB usage, based on the reads and writes of the functions and the
 //! worker.
 
-use super::{
+use crate::{
     load::{DAY, Load, TableLoad},
     stack::{STREAM_BATCH_RECORDS, STREAM_WINDOW_SECONDS, TICK_SECONDS},
 };
@@ -15,7 +15,9 @@ const MIN_STREAM_SHARDS: f64 = 4.0;
 /// characters each.
 pub const KEY_BYTES: usize = 72;
 /// The size of a field with a name of 8 characters and a number of 4 digits.
-const FIELD_BYTES: f64 = 11.0;
+pub const FIELD_BYTES: f64 = 11.0;
+/// The size of such a number, without its name.
+pub const NUMBER_BYTES: usize = 3;
 const TTL_BYTES: f64 = 14.0;
 /// How much smaller a day of noisy readings is as a block.
 const COMPRESSION_RATIO: f64 = 25.0;
@@ -29,7 +31,11 @@ const ROWS_PER_CHECKPOINT: f64 = 64.0;
 /// The worker counts the rows after the checkpoint for about one in this many new rows.
 const TAIL_SAMPLE: f64 = 16.0;
 /// The daily read units of the tick, which reads each shard of the jobs table every minute.
-const IDLE_READS: f64 = 8.0 * DAY / TICK_SECONDS;
+pub const IDLE_READS: f64 = 8.0 * DAY / TICK_SECONDS;
+/// Counting a thing's day for the usage report reads and writes the thing's record, and in a small
+/// domain also the month's total.
+const COUNTING_READS: f64 = 4.0;
+const COUNTING_WRITES: f64 = 2.0;
 const CACHE_SECONDS: f64 = 4.0;
 
 /// A fleet of identical things. Each sends its own readings, on time and with its own key.
@@ -148,6 +154,11 @@ impl Fleet {
                 name: "digests",
                 reads: load(stream_batches, days),
                 writes: load(2.0 * status_units * checkpoints, pack_writes),
+            },
+            TableLoad {
+                name: "records",
+                reads: load(0.0, days * COUNTING_READS),
+                writes: load(0.0, days * COUNTING_WRITES),
             },
             TableLoad {
                 name: "jobs",

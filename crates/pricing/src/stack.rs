@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::load::{Load, TableLoad};
+use crate::load::{Load, TableLoad};
 
 pub const WORKER_GIGABYTES: f64 = 0.5;
 pub const TICK_SECONDS: f64 = 60.0;
