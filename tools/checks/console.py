@@ -35,9 +35,11 @@ PAGES = [
     "Members",
     "Keys",
     "Audit log",
+    "Usage",
     "Settings",
     "Domains",
     "Users",
+    "All usage",
 ]
 
 

@@ -5,8 +5,10 @@ use serde_json::{Value, json};
 use shared::{
     access::{Access, Admin, Edit},
     metrics::{ThingReadings, layout},
-    models::marks::{CREATED, created_at},
-    models::{Thing, marks::HAS_LAYOUT},
+    models::{
+        Thing,
+        marks::{CREATED, HAS_LAYOUT, created_at},
+    },
     rule_reviews, things,
 };
 use store::{

@@ -228,6 +228,33 @@ interface AuditEntry {
   reason?: string;
 }
 
+/** What a domain has used in one month. */
+interface Usage {
+  domain: string;
+  name: string | null;
+  month: string;
+  things: number | null;
+  reporting_things: number;
+  readings: number;
+  bytes_stored: number;
+  notices: number;
+  cost_usd: number;
+  readings_cost_usd: number;
+  storage_cost_usd: number;
+  counted_until: string;
+  complete: boolean;
+  deleted_at: string | null;
+  cost_note: string;
+}
+
+type UsageFigure =
+  | "things"
+  | "reporting_things"
+  | "readings"
+  | "bytes_stored"
+  | "notices"
+  | "cost_usd";
+
 /** The reply to a write of readings. */
 interface WriteResult {
   stored: number;

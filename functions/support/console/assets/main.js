@@ -31,6 +31,7 @@ import { startHref } from "./views/start-page.js";
 const VIEWS = {
   account: () => import("./views/account.js"),
   alerts: () => import("./views/alerts.js"),
+  "all-usage": () => import("./views/all-usage.js"),
   analysis: () => import("./views/analysis.js"),
   audit: () => import("./views/audit.js"),
   channels: () => import("./views/channels.js"),
@@ -48,6 +49,7 @@ const VIEWS = {
   signin: () => import("./views/signin.js"),
   thing: () => import("./views/thing.js"),
   things: () => import("./views/fleet.js"),
+  usage: () => import("./views/usage.js"),
   users: () => import("./views/users.js"),
 };
 
@@ -194,7 +196,7 @@ function mainView(route, context, openDomain) {
   if (section === "") return loadView("domains", context);
   if (section === "api") return loadView("reference", context);
   if (section === "account" && context.me?.username) return loadView("account", context);
-  if (["users", "domains"].includes(section) && context.me?.operator)
+  if (["users", "all-usage", "domains"].includes(section) && context.me?.operator)
     return loadView(section, context);
   return notFound();
 }

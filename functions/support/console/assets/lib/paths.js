@@ -8,6 +8,7 @@ export const PATHS = {
   sessionOptions: "/v1/sessions/options",
   previewInvitation: "/v1/invitations/preview",
   acceptInvitation: "/v1/invitations/accept",
+  usage: "/v1/usage",
   users: "/v1/users",
   domains: "/v1/domains",
   alerts: "/v1/alerts",
@@ -86,6 +87,7 @@ export function domainPaths(domain) {
     resumeNotices: `${self}/notices/resume`,
     rules: `${self}/rules`,
     widgetPreview: `${self}/widget-preview`,
+    usage: `${self}/usage`,
     ...metricsPaths(self),
     /** @param {string} id */
     acknowledgeAlert: (id) => `${itemPath(alerts, id)}/ack`,

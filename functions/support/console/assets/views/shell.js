@@ -28,6 +28,7 @@ export const DOMAIN_PAGES = [
   { name: "members", text: "Members", role: "viewer" },
   { name: "keys", text: "Keys", role: "admin" },
   { name: "audit", text: "Audit log", role: "admin" },
+  { name: "usage", text: "Usage", role: "admin" },
   { name: "settings", text: "Settings", role: "admin" },
 ];
 
@@ -100,6 +101,7 @@ function menu(me, menuDomain, currentItem) {
       h("h2", "menu-heading", "Operator"),
       link("domains", "domains", "Domains"),
       link("users", "members", "Users"),
+      link("all-usage", "usage", "All usage"),
     ],
     h("div", "spacer"),
     link("api", "api", "API reference"),
