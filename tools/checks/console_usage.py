@@ -40,7 +40,6 @@ def main() -> None:
             expect(page.locator(".tile", has_text="Readings")).to_contain_text("1,700")
             expect(page.locator("tbody tr")).to_contain_text(["Shops", MARKUP])
             expect_page_rendered(page)
-            page.screenshot(path=f"/tmp/scratch/usage/all-{width}.png", full_page=True)  # SHOT
             with page.expect_download() as download:
                 button(page, "Download CSV").click()
             rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
@@ -51,11 +50,7 @@ def main() -> None:
             expect(page.locator(".tile", has_text="Readings")).to_contain_text("1,500")
             expect(page.locator("main")).to_contain_text("leaves out queries")
             expect_page_rendered(page)
-            navigate(page, "Usage")  # SHOT
-            expect(page.locator("tbody tr")).to_have_count(3)  # SHOT
-            page.screenshot(path=f"/tmp/scratch/usage/one-{width}.png", full_page=True)  # SHOT
             report_ok(f"usage is shown and downloaded at a width of {width}")
-        import subprocess; subprocess.run(server.command("usage", "--month", month))  # SHOT
 
 
 if __name__ == "__main__":

@@ -205,12 +205,10 @@ impl ThingMonth {
             let retained = usage.filter(|_| day >= first_retained);
             let bytes = retained.map_or(0, |usage| usage.stored_bytes.round() as i64);
             let growth = bytes - std::mem::replace(entry(&mut self.bytes, index), bytes);
-            // New readings count from their own day. A deletion or a copy leaves the past as it was.
-            let changed_on = if new_readings > 0 {
-                day
-            } else {
-                today.max(day)
-            };
+            // New readings count from their own day. A deletion or a copy leaves the past as it was,
+            // apart from a copy into yesterday, which could not be counted while that day was open.
+            let is_backdated = new_readings > 0 || (growth > 0 && day + 1 == today);
+            let changed_on = if is_backdated { day } else { today.max(day) };
             add_change(&mut self.changes, changed_on, growth);
         }
         if !self.bytes.is_empty() {

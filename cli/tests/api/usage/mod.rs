@@ -47,14 +47,18 @@ async fn bytes_in(app: &App, month: &str) -> u64 {
     usage_of(app, month).await["bytes_stored"].as_u64().unwrap()
 }
 
-/// Uses the grants that the worker has only for counting.
+/// Uses the grants that the worker and the portal have for usage.
 pub async fn count_earlier_readings_and_a_notice() -> App {
     let app = App::with_domain().await;
     usage::start_counting(&app.worker_system()).await;
     let receiver = Receiver::start().await;
     add_rule_that_notifies(&app, &receiver).await;
     app.post(METRICS, json!({"v": 9})).await.is(200);
-    catch_up(&app).await;
+    app.run_worker().await;
+    pass_days(&app, 1).await;
+    app.get(USAGE)
+        .await
+        .has(json!({"readings": 1, "notices": 1}));
     app
 }
 
