@@ -1,6 +1,7 @@
 """Checks dashboards in Chromium: a landlord builds one without JSON, and a tenant opens its link on a phone."""
 
 import csv
+import re
 from datetime import UTC, datetime
 from itertools import combinations
 from pathlib import Path
@@ -122,7 +123,7 @@ def check_arranging_and_saving(session: BrowserSession, page: Page, api: Server)
 
     page.once("dialog", lambda question: question.dismiss())
     navigate(page, "Things")
-    page.wait_for_url("**/edit")
+    expect(page).to_have_url(re.compile("/edit$"))
     api.call("PUT", DASHBOARD, {"title": "Changed meanwhile"})
     with session.expect_refusal(412):
         button(page, "Save").click()

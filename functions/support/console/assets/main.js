@@ -275,7 +275,16 @@ function navigate() {
   render({ isNavigation: true, reloadIdentity: false });
 }
 
+/**
+ * A view with unsaved work can cancel the event `leaving`, which puts its address back.
+ * @param {HashChangeEvent} event
+ */
+function onHashChange({ oldURL }) {
+  if (dispatchEvent(new Event("leaving", { cancelable: true }))) navigate();
+  else history.pushState(null, "", oldURL);
+}
+
 applyTheme();
-addEventListener("hashchange", navigate);
+addEventListener("hashchange", onHashChange);
 addEventListener("signedout", navigate);
 navigate();

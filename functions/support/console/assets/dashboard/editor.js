@@ -86,12 +86,10 @@ class Editor {
   listen(signal) {
     const hasWork = () =>
       openDrafts.has(this.path) && (this.draft.isChanged || document.querySelector(".widget-form"));
-    /** @param {HashChangeEvent} event */
+    /** @param {Event} event */
     const onLeave = (event) => {
-      if (!hasWork() || confirm(DISCARD_QUESTION)) return void openDrafts.delete(this.path);
-      // This listener runs before the router's, which then never learns of the change.
-      event.stopImmediatePropagation();
-      history.pushState(null, "", event.oldURL);
+      if (hasWork() && !confirm(DISCARD_QUESTION)) event.preventDefault();
+      else openDrafts.delete(this.path);
     };
     /** @param {KeyboardEvent} event */
     const onKey = (event) => {
@@ -100,7 +98,7 @@ class Editor {
       event.preventDefault();
       this.apply(() => (event.shiftKey ? this.draft.redo() : this.draft.undo()));
     };
-    addEventListener("hashchange", onLeave, { signal, capture: true });
+    addEventListener("leaving", onLeave, { signal });
     addEventListener("beforeunload", (event) => hasWork() && event.preventDefault(), { signal });
     addEventListener("keydown", onKey, { signal });
   }

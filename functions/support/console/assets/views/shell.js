@@ -59,7 +59,11 @@ function domainSwitcher(context) {
   const options = context.domains.map(({ domain, name }) =>
     h("option", { value: domain, selected: domain === context.domain.domain }, name ?? domain),
   );
-  const onchange = () => location.assign(domainHref(control.value));
+  const onchange = () => {
+    location.assign(domainHref(control.value));
+    // The user may decide to stay, and the other domain gets a menu of its own.
+    control.value = context.domain.domain;
+  };
   /** @type {HTMLSelectElement} */
   const control = h(
     "select",
