@@ -1,4 +1,4 @@
-//! The things that a caller can see, for comparing a definition with them.
+//! The things from which suggestions, warnings and the values of variables are made.
 
 use std::collections::BTreeMap;
 

@@ -3,13 +3,17 @@
 use std::collections::BTreeSet;
 
 use fields::Expression;
+use telemetry::VisibleThings;
 
-use crate::{Widget, WidgetKind, WidgetQuery, dashboard::Dashboard, inventory::Inventory};
+use crate::{Widget, WidgetKind, WidgetQuery, dashboard::Dashboard};
 
 /// The dashboard without the widgets that have nothing to show of `visible`, and without the names
 /// and labels of other things. `None` if all its widgets but the notes are about other things,
 /// since its title and its notes probably are too.
-pub(crate) fn visible_part(mut dashboard: Dashboard, visible: &Inventory) -> Option<Dashboard> {
+pub(crate) fn visible_part(mut dashboard: Dashboard, visible: &VisibleThings) -> Option<Dashboard> {
+    if visible.things().is_none() {
+        return Some(dashboard);
+    }
     let has_data = |dashboard: &Dashboard| {
         let mut widgets = dashboard.widgets.iter();
         widgets.any(|widget| widget.kind != WidgetKind::Text)
@@ -28,7 +32,7 @@ pub(crate) fn visible_part(mut dashboard: Dashboard, visible: &Inventory) -> Opt
 }
 
 /// Removes what concerns other things. Returns whether the widget has anything left to show.
-fn narrow_widget(widget: &mut Widget, visible: &Inventory) -> bool {
+fn narrow_widget(widget: &mut Widget, visible: &VisibleThings) -> bool {
     if widget.queries.is_empty() {
         return narrow_query(&mut widget.query, visible);
     }
@@ -49,15 +53,13 @@ fn narrow_widget(widget: &mut Widget, visible: &Inventory) -> bool {
     widget.formulas().any(has_value)
 }
 
-/// Removes the names of other things. Returns `false` if the query selects only other things. If it
-/// selects a visible thing, its labels are that thing's, and so need not be hidden.
-fn narrow_query(query: &mut WidgetQuery, visible: &Inventory) -> bool {
-    let selects_all = query.things.is_empty() && query.labels.is_empty();
-    let is_shown = selects_all || visible.has_match(query);
-    query
-        .things
-        .retain(|name| visible.things.contains_key(name));
-    is_shown
+/// Removes the names of other things. Returns `false` if the query selects only other things.
+fn narrow_query(query: &mut WidgetQuery, visible: &VisibleThings) -> bool {
+    let Some(names) = visible.narrow(&query.things, &query.labels) else {
+        return false;
+    };
+    query.things = names;
+    true
 }
 
 /// The queries and constants that a formula uses.

@@ -8,12 +8,13 @@ use shared::{
     models::{Domain, Role, marks::records_version},
 };
 use store::{
-    Attempt, Error, Name, Page, PageItem, PageRequest, Query, Result, Stored, Write,
+    Attempt, Error, Name, Page, PageRequest, Query, Result, Stored, Write,
     named_record::{self, NamedRecord, PutOutcome},
     random_id,
     records::{DomainRecords, etag},
     retry_on_conflict,
 };
+use telemetry::VisibleThings;
 
 use crate::{dashboard::Dashboard, inventory::Inventory, scoped, share_tokens, unmatched};
 
@@ -40,12 +41,6 @@ impl NamedRecord for StoredDashboard {
     }
 }
 
-impl StoredDashboard {
-    fn own_sort_key(&self) -> String {
-        Self::sort_key(&self.dashboard.name)
-    }
-}
-
 /// The result of saving a dashboard.
 pub struct SavedDashboard {
     pub outcome: PutOutcome,
@@ -65,39 +60,29 @@ pub async fn load(access: &Access<ViewDashboard>, name: &Name) -> Result<Dashboa
 /// The definition as the caller may see it.
 pub async fn get(access: &Access<ViewDashboard>, name: &Name) -> Result<Dashboard> {
     let dashboard = load(access, name).await?;
-    if access.scope().is_none() {
-        return Ok(dashboard);
-    }
-    let inventory = Inventory::load(&access.for_widgets()).await?;
-    let visible = scoped::visible_part(dashboard, &inventory);
-    Ok(visible.unwrap_or_else(|| Dashboard::empty(name.clone())))
+    let visible = VisibleThings::load(&access.for_widgets()).await?;
+    let shown = scoped::visible_part(dashboard, &visible);
+    Ok(shown.unwrap_or_else(|| Dashboard::empty(name.clone())))
 }
 
 /// Lists the dashboards in order of name, as the caller may see them.
 pub async fn list(access: &Access<View>, request: &PageRequest) -> Result<Page<Dashboard>> {
-    if access.scope().is_none() {
-        return named_record::list::<StoredDashboard>(&access.records(), request).await;
+    // The console asks at each visit, which should not cost a domain without dashboards anything.
+    // An editor's copy of the domain may be older than that editor's first dashboard.
+    if !has_dashboards(access.stored_domain()) && !access.has_role(Role::Editor) {
+        return Ok(Page {
+            items: Vec::new(),
+            next: None,
+            unreadable: 0,
+        });
     }
-    // A cursor holds a name, so the page is cut only after hidden dashboards have been left out.
-    let mut stored = load_all(&access.records()).await?;
-    stored.retain(|stored| Some(stored.own_sort_key()) > request.after);
-    let mut items = Vec::new();
-    if !stored.is_empty() {
-        let inventory = Inventory::load(access).await?;
-        items.extend(stored.into_iter().filter_map(|stored| {
-            let position = stored.own_sort_key();
-            let item = scoped::visible_part(stored.dashboard, &inventory)?;
-            Some(PageItem { position, item })
-        }));
-    }
-    let has_more = items.len() > request.limit;
-    items.truncate(request.limit);
-    let last = items.last().filter(|_| has_more);
-    Ok(Page {
-        next: last.map(|last| last.position.clone()),
-        items,
-        unreadable: 0,
-    })
+    let visible = VisibleThings::load(access).await?;
+    let show = |dashboard| scoped::visible_part(dashboard, &visible);
+    named_record::list_shown::<StoredDashboard>(&access.records(), request, show).await
+}
+
+fn has_dashboards(domain: &Stored<Domain>) -> bool {
+    records_version(domain, DASHBOARDS_VERSION).is_some()
 }
 
 /// The dashboard's id, by a consistent read. Saving a dashboard keeps its id, and a new dashboard of
@@ -221,8 +206,8 @@ async fn require_room(records: &DomainRecords) -> Result<()> {
     Err(Error::invalid("name", detail))
 }
 
-fn update_version(domain: &Stored<Domain>, has_dashboards: bool) -> Write {
-    named_record::update_version(domain, DASHBOARDS_VERSION, has_dashboards)
+fn update_version(domain: &Stored<Domain>, any_remain: bool) -> Write {
+    named_record::update_version(domain, DASHBOARDS_VERSION, any_remain)
 }
 
 /// Makes every widget that names the thing `old` name the thing `new` instead.
@@ -243,8 +228,6 @@ async fn try_replace_thing_in_some(
     const MAX_WRITES: usize = 60;
     let store = system.store();
     let domain = domains::find_live(store, domain).await?;
-    let has_dashboards =
-        |domain: &Stored<Domain>| records_version(domain, DASHBOARDS_VERSION).is_some();
     let Some(domain) = domain.filter(has_dashboards) else {
         return Ok(Attempt::Done(false));
     };
@@ -257,7 +240,8 @@ async fn try_replace_thing_in_some(
         let after = Some(&stored.dashboard);
         let entry = log.change_entry(StoredDashboard::NOUN, &before.name, Some(&before), after)?;
         if let Some(entry) = entry.filter(|_| writes.len() < MAX_WRITES) {
-            writes.extend([entry, records.put(&stored.own_sort_key(), &stored, None)?]);
+            let sort_key = StoredDashboard::sort_key(&before.name);
+            writes.extend([entry, records.put(&sort_key, &stored, None)?]);
         }
     }
     if writes.is_empty() {

@@ -53,9 +53,11 @@ async fn a_viewer_reads_from_the_cache_and_an_editor_sees_a_save_of_another_inst
     let mut app = landlord().await;
     let viewer = app.member("acme", "vera", "viewer").await;
     let editor = app.member("acme", "ed", "editor").await;
-    editor.put(FLAT, json!({"title": "Old"})).await.is(201);
     // A token's first use is recorded, so the token is read twice.
-    viewer.get(FLAT).await.is(200);
+    viewer.get(DASHBOARDS).await.is(200);
+    viewer.get(DASHBOARDS).await.is(200);
+    assert_eq!(viewer.get(DASHBOARDS).await.cost(), [0.0; 3]);
+    editor.put(FLAT, json!({"title": "Old"})).await.is(201);
     viewer.get(FLAT).await.is(200);
     assert_eq!(viewer.get(FLAT).await.cost(), [0.0; 3]);
 
