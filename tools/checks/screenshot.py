@@ -9,11 +9,9 @@ from checks.harness import ROOT, serve
 def main() -> None:
     with serve("--demo") as server, browser_session(server) as session:
         page = session.open(sign_in_link(server))
-        expect_heading(page, "Things")
-        page.set_viewport_size({"width": 1280, "height": 690})
-        page.goto("/#/d/demo-farm/things/greenhouse-1?range=7d&field=temperature&with=greenhouse-2")
-        expect(page.locator(".line")).to_have_count(2)
-        page.locator(".chart").hover(position={"x": 610, "y": 120})
+        page.set_viewport_size({"width": 1440, "height": 1000})
+        expect_heading(page, "Farm overview")
+        expect(page.locator(".board-tile:not([data-state=ready])")).to_have_count(0)
         page.screenshot(path=ROOT / "docs/console.png")
 
 

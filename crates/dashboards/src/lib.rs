@@ -1,6 +1,7 @@
 //! A domain's saved dashboards and their share links. The `widgets` crate runs the widgets' queries.
 
 mod check;
+pub mod coordinates;
 mod dashboard;
 mod inventory;
 mod query;

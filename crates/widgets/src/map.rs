@@ -1,5 +1,6 @@
 //! A `map` of things at their latest position or their `location`.
 
+use dashboards::coordinates;
 use fields::FieldModel;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use shared::metrics::ThingReadings;
@@ -65,7 +66,7 @@ impl Plan {
             FieldFilter::from_iter(named)
         } else {
             FieldFilter::matching(move |field| {
-                position::is_coordinate(field) || named.iter().any(|name| name == field)
+                coordinates::is_coordinate(field) || named.iter().any(|name| name == field)
             })
         };
         let share = TRACK_POINTS_PER_MAP / things.thing_count().max(1);
@@ -93,7 +94,7 @@ impl Plan {
             status::read(context, readings, model, Some(&self.fields)).await?
         };
         let given = context.widget.position.clone();
-        if let Some(fields) = given.or_else(|| position::find_fields(&item.fields))
+        if let Some(fields) = given.or_else(|| coordinates::find_fields(&item.fields))
             && let Some(latitude) = item.fields.get(&fields.latitude)
             && let Some(longitude) = item.fields.get(&fields.longitude)
         {

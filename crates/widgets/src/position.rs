@@ -1,51 +1,15 @@
-//! Finds a moving thing's position among its fields, and reads where the thing has been.
-
-use std::collections::BTreeMap;
+//! Reads where a moving thing is, and where it has been.
 
 use dashboards::Position;
 use jiff::Timestamp;
 use series::Value;
 use shared::metrics::{Order, ThingReadings};
 use store::Result;
-use telemetry::{FieldFilter, ReadingScan, TimedValue};
+use telemetry::{FieldFilter, ReadingScan};
 
 use crate::{context::Context, reply::MapPosition};
 
-const LATITUDE_NAMES: [&str; 2] = ["latitude", "lat"];
-const LONGITUDE_NAMES: [&str; 4] = ["longitude", "lon", "lng", "long"];
 const READINGS_PER_READ: usize = 2_000;
-
-/// If the field's name ends in one of `names`, in any case, returns what comes before it, such as `gps.`.
-fn prefix_before<'a>(field: &'a str, names: &[&str]) -> Option<&'a str> {
-    let (prefix, last) = field.split_at(field.rfind(['.', '_']).map_or(0, |index| index + 1));
-    names
-        .iter()
-        .any(|name| last.eq_ignore_ascii_case(name))
-        .then_some(prefix)
-}
-
-/// Whether the field has one of the usual names of a latitude or a longitude.
-pub(crate) fn is_coordinate(field: &str) -> bool {
-    prefix_before(field, &LATITUDE_NAMES)
-        .or(prefix_before(field, &LONGITUDE_NAMES))
-        .is_some()
-}
-
-/// The pair of fields with the usual names that has the newest latitude.
-pub(crate) fn find_fields(latest: &BTreeMap<String, TimedValue>) -> Option<Position> {
-    let pairs = latest.iter().filter_map(|(latitude, newest)| {
-        let prefix = prefix_before(latitude, &LATITUDE_NAMES)?;
-        let mut fields = latest.keys();
-        let longitude =
-            fields.find(|field| prefix_before(field, &LONGITUDE_NAMES) == Some(prefix))?;
-        Some((newest.timestamp, latitude, longitude))
-    });
-    let (_, latitude, longitude) = pairs.max()?;
-    Some(Position {
-        latitude: latitude.clone(),
-        longitude: longitude.clone(),
-    })
-}
 
 /// `None` unless the values are a place on earth. Receivers without a fix send 0, 0.
 pub(crate) fn from_values(

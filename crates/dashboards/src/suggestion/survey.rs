@@ -1,9 +1,6 @@
 //! Finds out what a domain's things measure, from a sample of their latest values.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use series::Value;
 use shared::{
@@ -14,12 +11,10 @@ use shared::{
 use store::{Name, PageRequest, Result};
 use telemetry::{FieldFilter, LatestValues, ThingFilter};
 
-use crate::inventory::Inventory;
+use crate::{coordinates, inventory::Inventory};
 
 /// Bounds the cost, since each thing's latest values take a query.
 const SAMPLE_SIZE: usize = 100;
-const LATITUDES: [&str; 2] = ["latitude", "lat"];
-const LONGITUDES: [&str; 4] = ["longitude", "lon", "lng", "long"];
 
 /// A numeric field that means the same in several things. A field `total` is two measures if it is
 /// in kWh for some things and in m³ for others.
@@ -48,21 +43,15 @@ impl<'a> Survey<'a> {
         let source = ProfileSource::new(access.records(), access.stored_domain());
         let profiles = source.load().await?;
         let mut things_by_measure = BTreeMap::<Measure, Vec<&Thing>>::new();
-        let mut has_trackers = false;
-        let sample = numeric_fields(access, inventory).await?;
-        for (name, fields) in &sample {
+        let sample = sample_things(access, inventory).await?;
+        for (name, sampled) in &sample {
             let Some(thing) = inventory.things.get(name) else {
                 continue;
             };
             let model = thing.field_model(&profiles);
-            let has_any = |names: &[&str]| names.iter().any(|name| fields.contains(*name));
-            let is_tracker = has_any(&LATITUDES) && has_any(&LONGITUDES);
-            has_trackers |= is_tracker;
-            for field in fields {
+            for field in &sampled.measured_fields {
                 let settings = model.settings(field).cloned().unwrap_or_default();
-                let is_position =
-                    LATITUDES.contains(&field.as_str()) || LONGITUDES.contains(&field.as_str());
-                if settings.hidden == Some(true) || (is_tracker && is_position) {
+                if settings.hidden == Some(true) {
                     continue;
                 }
                 let measure = Measure {
@@ -85,20 +74,41 @@ impl<'a> Survey<'a> {
         });
         Ok(Self {
             measures,
-            has_trackers,
+            has_trackers: sample.values().any(|sampled| sampled.is_tracker),
             is_complete: inventory.is_complete && sample.len() == inventory.things.len(),
         })
     }
 }
 
-/// The fields whose latest value is a number, for a sample that is spread over the things' names.
-async fn numeric_fields(
+/// What one thing's latest values show.
+struct SampledThing {
+    is_tracker: bool,
+    /// The fields whose value is a number, other than those of a position.
+    measured_fields: Vec<String>,
+}
+
+impl SampledThing {
+    fn new(latest: &LatestValues) -> Self {
+        let is_tracker = coordinates::find_fields(&latest.fields).is_some();
+        let measured = latest.fields.iter().filter(|(field, newest)| {
+            let is_position = is_tracker && coordinates::is_coordinate(field);
+            matches!(newest.value, Value::Number(_)) && !is_position
+        });
+        Self {
+            is_tracker,
+            measured_fields: measured.map(|(field, _)| field.clone()).collect(),
+        }
+    }
+}
+
+/// Reads the latest values of a sample that is spread over the things' names.
+async fn sample_things(
     access: &Access<View>,
     inventory: &Inventory,
-) -> Result<BTreeMap<Name, BTreeSet<String>>> {
-    let mut fields_by_thing = BTreeMap::new();
+) -> Result<BTreeMap<Name, SampledThing>> {
+    let mut sampled = BTreeMap::new();
     if inventory.things.is_empty() {
-        return Ok(fields_by_thing);
+        return Ok(sampled);
     }
     let step = inventory.things.len().div_ceil(SAMPLE_SIZE);
     let sample = ThingFilter {
@@ -110,12 +120,9 @@ async fn numeric_fields(
         after: None,
     };
     let note = |latest: &LatestValues| {
-        let fields = latest.fields.iter();
-        let numeric = fields.filter(|(_, newest)| matches!(newest.value, Value::Number(_)));
-        let names = BTreeSet::from_iter(numeric.map(|(name, _)| name.clone()));
-        fields_by_thing.insert(latest.thing.clone(), names);
+        sampled.insert(latest.thing.clone(), SampledThing::new(latest));
         true
     };
     telemetry::latest_of_things(access, &sample, &request, &FieldFilter::default(), note).await?;
-    Ok(fields_by_thing)
+    Ok(sampled)
 }
