@@ -405,14 +405,14 @@ async fn a_wrong_token_or_address_stops_doctor_before_it_creates_anything() {
     for token in ["tsu_unknown", &ordinary] {
         let findings = Findings::of(stack.command(token, "0")).await;
         findings.fails_only("users", "thingstead init");
-        assert_eq!(findings.marked("skip").len(), 11);
+        assert_eq!(findings.marked("skip").len(), 12);
     }
     let with_stage = format!("{}/prod", stack.url);
     let findings = Findings::of(program(&["doctor", "--url", &with_stage, "--token", "t"])).await;
     findings.fails_only("metrics", "Check that --url");
-    assert_eq!(findings.marked("skip").len(), 13);
+    assert_eq!(findings.marked("skip").len(), 14);
     let other_site = Stack::with(&[Fault::Impostor("GET", "/health")]).await;
-    assert_eq!(other_site.run_doctor().await.marked("skip").len(), 13);
+    assert_eq!(other_site.run_doctor().await.marked("skip").len(), 14);
     // This server closes every connection without a reply.
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
