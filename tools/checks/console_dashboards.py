@@ -69,6 +69,8 @@ def check_building(session: BrowserSession, page: Page) -> None:
     submit(page, "Apply", {"Title": f"Flats {MARKUP}"})
 
     dialog = start_widget(page, "Use and cost")
+    button(dialog, "Leave out").click()
+    dialog.get_by_label("Add a row of totals").check()
     dialog.get_by_label("price", exact=True).fill("0.3")
     button(dialog, "Add a change").click()
     dialog.get_by_label("From", exact=True).last.fill(f"{YEAR}-07-01")

@@ -13,6 +13,7 @@ import { fieldOptions, labelFields, thingList } from "./thing-form.js";
 
 /** @typedef {import("./widget-form.js").Subject} Subject */
 
+const UNIT_PROPS = { placeholder: "Such as €" };
 const OPERATORS = { "+": "+", "−": "-", "×": "*", "÷": "/" };
 
 /**
@@ -180,7 +181,7 @@ function columnCard(subject, columns, position) {
     ),
     row(
       inputs.text("title", "Heading", { required: true }),
-      inputs.text("unit", "Unit"),
+      inputs.text("unit", "Unit", UNIT_PROPS),
       inputs.number("decimals", "Decimals"),
     ),
     formulaField(subject, inputs),
@@ -205,7 +206,7 @@ export function resultFields(subject) {
     h("h3", "", columns ? "Columns" : "Result"),
     columns?.map((_, position) => columnCard(subject, columns, position)) ?? [
       formulaField(subject, inputs),
-      row(inputs.text("unit", "Unit"), inputs.number("decimals", "Decimals")),
+      row(inputs.text("unit", "Unit", UNIT_PROPS), inputs.number("decimals", "Decimals")),
     ],
     widget.kind === "table" &&
       placeFor("columns", h("div", "", form.action("Add a column", addColumn))),

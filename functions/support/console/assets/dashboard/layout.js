@@ -11,7 +11,7 @@ const DEFAULT_SIZES = {
   status: { width: 12, height: 3 },
   line: { width: 6, height: 4 },
   bar: { width: 6, height: 4 },
-  table: { width: 6, height: 4 },
+  table: { width: 6, height: 5 },
   map: { width: 6, height: 5 },
   alerts: { width: 6, height: 3 },
   text: { width: 3, height: 2 },

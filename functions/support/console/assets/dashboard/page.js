@@ -18,7 +18,7 @@ function actions(context, live) {
   const share = async () =>
     (await import("./share-dialog.js")).shareDialog(context, live.dashboard);
   return [
-    button("Wall screen", wall),
+    button("Wall screen", wall, "wide-only"),
     context.can("admin") && button("Share", share),
     context.canChangeDomain() && h("a", { class: "button primary", href }, "Edit"),
   ];

@@ -6,11 +6,12 @@ import { h, setChildren } from "../lib/dom.js";
 import { saveFile } from "../lib/downloads.js";
 import { MINUTE_MS } from "../lib/durations.js";
 import { formatCount, formatDateTime, formatWarning, supportedZone } from "../lib/format.js";
-import { button, errorMessage, iconButton, loading } from "../lib/ui.js";
+import { button, iconButton, loading } from "../lib/ui.js";
 import { createWidget } from "../widgets/index.js";
 import { isTemporary, refreshInterval, retryInterval, statusOf } from "./intervals.js";
 import { usesRange, widgetTitle } from "./kinds.js";
 import { rangeName } from "./ranges.js";
+import { plainCause } from "./refusals.js";
 import { Repeater } from "./repeater.js";
 
 /**
@@ -51,7 +52,8 @@ export class Tile {
     this.download = iconButton("download", `Download ${title} as CSV`, () => this.saveCsv());
     this.download.hidden = true;
     this.actions = h("div", "board-actions", this.download);
-    const ownRange = widget.range && usesRange(widget) && h("small", "", rangeName(widget.range));
+    const range = widget.range && usesRange(widget) ? rangeName(widget.range) : "";
+    const ownRange = !title.toLowerCase().includes(range.toLowerCase()) && h("small", "", range);
     const isBare = widget.kind === "text" && !widget.title;
     const heading = h("h2", { title, class: isBare && "visually-hidden" }, title);
     this.head = h("header", "board-head", heading, ownRange, this.staleMark, this.actions);
@@ -157,7 +159,7 @@ export class Tile {
     } else if (!isQuiet) {
       this.reply = null;
       const retry = button("Try again", () => this.reload(), "small");
-      this.showState("error", h("div", "board-error", h("p", "", errorMessage(error)), retry));
+      this.showState("error", h("div", "board-error", h("p", "", plainCause(error)), retry));
     }
     this.source.onSettled(this);
   }

@@ -7,7 +7,7 @@ import { button, errorMessage, errorToast } from "../lib/ui.js";
 import { BoundForm } from "./bound-form.js";
 import { fetchPreview, previewSource } from "./preview.js";
 import { tidy } from "./properties.js";
-import { parseRefusal } from "./refusals.js";
+import { inputErrorOf, parseRefusal, plainCause } from "./refusals.js";
 import { Tile } from "./tile.js";
 import { widgetFields } from "./widget-form.js";
 
@@ -65,6 +65,7 @@ export class WidgetDialog {
       });
     };
     const dialog = openDialog(isNew ? "Add a widget" : "Edit the widget", body, "widget-dialog");
+    this.firstInvalidInput()?.focus();
     dialog.addEventListener("cancel", (event) => {
       const isChanged = JSON.stringify(this.dashboard) !== before;
       if (isChanged && !confirm("Discard your changes to this widget?")) event.preventDefault();
@@ -75,14 +76,18 @@ export class WidgetDialog {
     });
   }
 
+  /** @returns {HTMLInputElement | null} */
+  firstInvalidInput() {
+    return this.form.element.querySelector("input:invalid");
+  }
+
   /** Shows the preview, and offers the fields of any things that are newly selected. */
   update() {
     this.catalogue.loadFor(this.widget).then(
       (hasRead) => hasRead && this.preview.isConnected && this.form.rebuild(),
       (error) => errorToast(errorMessage(error)),
     );
-    /** @type {HTMLInputElement | null} */
-    const invalid = this.form.element.querySelector(":is(input, select):invalid");
+    const invalid = this.firstInvalidInput();
     const definition = JSON.stringify([this.dashboard, invalid?.id]);
     if (definition === this.previewed) return this.showRefusal(this.tile?.error);
     this.previewed = definition;
@@ -106,11 +111,10 @@ export class WidgetDialog {
    * @returns {HTMLElement | undefined} The message, if the error is about an input of the form.
    */
   showRefusal(error) {
-    const refusal = parseRefusal(error, [this.widget]);
-    if (!refusal) return void this.form.clearRefusal();
-    const message = this.form.showRefusal(refusal.property, refusal.detail);
-    if (message) this.tile?.showState("error", h("p", "board-error", refusal.detail));
-    return message;
+    // An error in running a valid widget names the bare property.
+    const property = parseRefusal(error, [this.widget])?.property ?? inputErrorOf(error)?.field;
+    if (!property) return void this.form.clearRefusal();
+    return this.form.showRefusal(property, plainCause(error));
   }
 
   /**
