@@ -181,7 +181,7 @@ def check_tenant(session: BrowserSession, api: Server) -> None:
     page.route("**/widgets/*", lambda route: route.fulfill(status=503, json={"detail": "down"}), times=1)
     with session.expect_refusal(503):
         page.clock.fast_forward("01:01:00")
-        expect(page.get_by_text("Out of date").first).to_be_visible()
+        expect(tile(page, "Use and cost").get_by_text("Out of date")).to_be_visible()
     expect(tile(page, "Use and cost")).to_contain_text("480.00")
     page.clock.fast_forward("00:15")
     expect(page.get_by_text("have not been updated")).to_have_count(0)

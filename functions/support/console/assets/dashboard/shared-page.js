@@ -66,11 +66,10 @@ class SharedPage {
    */
   async open(signal) {
     try {
-      /** @type {[Dashboard, Brand]} */
-      const [dashboard, brand] = await Promise.all([
-        this.get(this.path, {}, signal),
-        this.get(this.paths.brand, {}, signal),
-      ]);
+      /** @type {Dashboard} */
+      const dashboard = await this.get(this.path, {}, signal);
+      /** @type {Brand} */
+      const brand = await this.get(this.paths.brand, {}, signal);
       if (!this.repeater.isSuperseded(signal)) this.show(dashboard, brand);
       return Infinity;
     } catch (error) {

@@ -2,6 +2,7 @@
 // stale states around the widget.
 
 import { serverNow } from "../lib/api.js";
+import { isoDate } from "../lib/calendar.js";
 import { h, setChildren } from "../lib/dom.js";
 import { saveFile } from "../lib/downloads.js";
 import { MINUTE_MS } from "../lib/durations.js";
@@ -9,7 +10,7 @@ import { formatCount, formatDateTime, formatWarning, supportedZone } from "../li
 import { button, iconButton, loading } from "../lib/ui.js";
 import { createWidget } from "../widgets/index.js";
 import { isTemporary, refreshInterval, retryInterval, statusOf } from "./intervals.js";
-import { usesRange, widgetTitle } from "./kinds.js";
+import { showsLatest, usesRange, widgetTitle } from "./kinds.js";
 import { rangeName } from "./ranges.js";
 import { plainCause } from "./refusals.js";
 import { Repeater } from "./repeater.js";
@@ -168,8 +169,8 @@ export class Tile {
     const { widget, reply } = this;
     if (!reply) return;
     const { widgetToCsv } = await import("./widget-csv.js");
-    const name = [widgetTitle(widget), reply.from?.slice(0, 10)].filter(Boolean).join(" ");
-    saveFile(widgetToCsv(widget, reply), `${name}.csv`);
+    const start = reply.from && !showsLatest(widget) ? Date.parse(reply.from) : this.updatedAt;
+    saveFile(widgetToCsv(widget, reply), `${widgetTitle(widget)} ${isoDate(start, this.zone)}.csv`);
   }
 
   destroy() {

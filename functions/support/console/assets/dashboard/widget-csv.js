@@ -2,6 +2,7 @@
 
 import { csvFile, textCell, valueCell } from "../lib/csv.js";
 import { supportedZone } from "../lib/format.js";
+import { functionName } from "../lib/functions.js";
 import { timeValue } from "../lib/time-range.js";
 
 /** @typedef {AggregateItem & Partial<MapItem & ControlItem>} Item */
@@ -56,7 +57,8 @@ function subjectColumns({ by = "", things = {}, timezone }) {
 function valueColumns(widget, { columns = [] }) {
   /** @type {CsvColumn[]} */
   const figures = columns.map(({ key, name, field, fn, unit }) => {
-    const heading = [name ?? field ?? widget.title ?? key, field && fn].filter(Boolean).join(", ");
+    const figure = field && fn && functionName(fn).toLowerCase();
+    const heading = [name ?? field ?? widget.title ?? key, figure].filter(Boolean).join(", ");
     return [
       unit ? `${heading} (${unit})` : heading,
       (item) => (item.fields ? item.fields[key]?.value : item[key]),
