@@ -121,7 +121,7 @@ def check_values_and_lists(page: Page) -> None:
     expect(cells).to_contain_text(["above 8 °C", "Stale", "Never seen", "3.5 °C"])
     expect(widget(page, "alerts").get_by_role("listitem")).to_contain_text([HOSTILE])
     harness.expect(widget(page, "text").inner_text(), f"First\n{HOSTILE}", "a note is text, with its line breaks")
-    expect(widget(page, "empty")).to_contain_text("no readings of these fields in this range")
+    expect(widget(page, "empty")).to_contain_text("no readings in this range")
     report_ok("values, gauges, statuses and alerts show their figures, and names stay text")
 
 

@@ -11,7 +11,7 @@ import { timeTicks, valueTicks } from "./ticks.js";
 const PLOT_TOP = 10;
 const TIME_AXIS_HEIGHT = 26;
 const MIN_HEIGHT = 60;
-const MIN_VALUE_STEP_HEIGHT = 30;
+const MIN_VALUE_STEP_HEIGHT = 22;
 const MAX_BAR_WIDTH = 72;
 const RIGHT_MARGIN = 12;
 const CHARACTER_WIDTH = 7;

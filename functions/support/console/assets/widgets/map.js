@@ -14,7 +14,8 @@ import { statusCounts, urgencyRank } from "./thing-status.js";
 const LEAFLET_URL = new URL("../vendor/leaflet/leaflet.esm.min.js", import.meta.url).href;
 const MAX_ZOOM = 19;
 const MAX_FIT_ZOOM = 16;
-const FIT_PADDING = 40;
+/** Pixels that a fit leaves free at the sides and at the top, for the buttons and the summary. */
+const FIT_PADDING = { x: 64, y: 44 };
 /** The projection ends here. A thing nearer to a pole is drawn at the edge of the world. */
 const MAX_LATITUDE = 85;
 /** After panning this many degrees, things move to the copy of the world that is in view. */
@@ -200,7 +201,7 @@ class MapView {
 
   #padding() {
     const { x, y } = this.map.getSize();
-    return { padding: [Math.min(FIT_PADDING, x / 4), Math.min(FIT_PADDING, y / 4)] };
+    return { padding: [Math.min(FIT_PADDING.x, x / 4), Math.min(FIT_PADDING.y, y / 4)] };
   }
 
   #onResize() {

@@ -38,7 +38,7 @@ export function noFigures({ kind, fn, queries }, { items, warnings }) {
     return emptyWidget("analysis", "No result", reason);
   }
   if (fn || kind === "line" || kind === "bar") {
-    const reason = "The selected things have no readings of these fields in this range.";
+    const reason = "These fields have no readings in this range.";
     return emptyWidget("analysis", "No readings", reason);
   }
   if (!items.length) return noThings();
