@@ -34,8 +34,8 @@ FIGURES: list[dict[str, Any]] = [
     {"id": "ranking", "kind": "bar", **USE, "by": "thing", "top": 2, "range": "last_year"},
     {"id": "table", "kind": "table", "queries": {"kwh": USE}, "by": "label:flat", "range": "last_year"}
     | {"columns": BILL, "totals": True},
-    {"id": "partial", "kind": "table", "things": ["warm"], "fields": ["temperature"], "fn": "max", "every": "1d"},
-    {"id": "empty", "kind": "line", "things": ["old"], "fields": ["temperature"]},
+    {"id": "partial", "kind": "table", "things": ["fine"], "fields": ["temperature"], "fn": "max", "every": "1y"},
+    {"id": "empty", "kind": "line", "things": ["old"], "fields": ["temperature"], "range": "-1h"},
     {"id": "alerts", "kind": "alerts"},
     {"id": "text", "kind": "text", "text": f"First\n{HOSTILE}"},
     {"id": "switch", "kind": "control", "things": ["fine"], "control": PUMP},
@@ -79,7 +79,8 @@ def create_figures(api: Api) -> None:
     history = [{"timestamp": ago(minutes=age), "temperature": 4, "humidity": 60} for age in minutes]
     api.call("POST", f"{SHOP}/things/warm/metrics", [*history, {"timestamp": ago(minutes=2), "temperature": 9.5}])
     api.call("POST", f"{SHOP}/things/fine/metrics", {"temperature": 3.5})
-    api.call("POST", f"{SHOP}/things/old/metrics", {"timestamp": ago(days=30), "temperature": 5})
+    api.call("PATCH", f"{SHOP}/things/old", {"fields": {"temperature": {"hold": "1d"}}})
+    api.call("POST", f"{SHOP}/things/old/metrics", {"timestamp": ago(hours=40), "temperature": 5})
     months = [datetime(LAST_YEAR + month // 12, month % 12 + 1, 1, tzinfo=ZONE) for month in range(13)]
     for flat, use in {"1": 100, "2": 250}.items():
         meter = {"thing": f"meter-{flat}", "labels": {"kind": "meter", "flat": flat}, "units": {"total": "kWh"}}
@@ -156,7 +157,7 @@ def check_tables(page: Page) -> None:
     table.get_by_role("button", name="Cost").press("Enter")
     expect(cells).to_have_text([*flats[1], *flats[0], *total])
     expect(table.get_by_role("button", name="Cost")).to_be_focused()
-    expect(widget(page, "partial").locator("tbody th").first).to_contain_text("(part)")
+    expect(widget(page, "partial").locator("tbody th").last).to_contain_text("(so far)")
     report_ok("tables show money, totals and partial periods, and sort")
 
 

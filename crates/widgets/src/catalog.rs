@@ -99,6 +99,7 @@ impl<'a> Catalog<'a> {
             field: Some(field.to_owned()),
             function: function.map(|function| function.to_string()),
             decimals: widget.decimals.or(own_decimals.filter(|_| is_in_own_unit)),
+            hold: self.setting(field, |settings| settings.hold),
             ..DataColumn::default()
         };
         if units.len() > 1 && is_in_own_unit {

@@ -94,11 +94,23 @@ impl<'a> Context<'a> {
         Ok(things)
     }
 
+    /// Whether the definition itself groups or ranks. Such a `bar` compares its groups, unless it has `every`.
+    fn names_a_grouping(&self) -> bool {
+        let mut queries = self.widget.queries.values().chain([&self.widget.query]);
+        queries.any(|query| {
+            let is_grouped = query.by.as_deref().is_some_and(|by| by != "none");
+            is_grouped || query.top.or(query.bottom).is_some()
+        })
+    }
+
     /// The aggregate that gives the widget's items. A chart is expected to have `series` series.
     pub fn aggregate(&self, query: &WidgetQuery, series: usize) -> Result<AggregateQuery> {
         let mut aggregate = query.to_aggregate(self.range, self.zone.clone())?;
         match self.widget.kind {
             WidgetKind::Value => aggregate.bucket_size = BucketSize::Whole,
+            WidgetKind::Bar if query.every.is_none() && self.names_a_grouping() => {
+                aggregate.bucket_size = BucketSize::Whole;
+            }
             WidgetKind::Line | WidgetKind::Bar if query.every.is_none() => {
                 let usual = (DEFAULT_POINTS_PER_CHART / series.max(1)).clamp(1, DEFAULT_POINTS);
                 aggregate.bucket_size = self.round_size(self.points.unwrap_or(usual));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use alerting::Alert;
 use jiff::Timestamp;
 use serde::Serialize;
-use series::Value;
+use series::{Period, Value};
 use shared::metrics::ThingReadings;
 use store::Name;
 use telemetry::{LatestValues, TimedValue};
@@ -114,6 +114,10 @@ pub(crate) struct DataColumn {
     pub units: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decimals: Option<u8>,
+    /// How long one of the field's values stands for the present, if the field has this setting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, example = "1h")]
+    pub hold: Option<Period>,
     /// Whether the sum of the column's values means something.
     #[serde(skip)]
     pub can_be_summed: bool,

@@ -24,6 +24,17 @@ async fn fridges() -> App {
 const DAYS: &str = "from=2025-10-25&to=2025-10-28";
 
 #[tokio::test]
+async fn a_bar_that_names_a_grouping_and_no_period_has_one_item_for_each_group() {
+    let app = fridges().await;
+    let mut widget = json!({"kind": "bar", "fields": ["temp"], "fn": "max"});
+    assert!(show(&app, widget.clone(), DAYS).await["every"].is_string());
+    widget["by"] = json!("label:shop");
+    let items = json!([{"label": "s1", "temp.max": 6}, {"label": "s2", "temp.max": 14}]);
+    let reply = show(&app, widget, DAYS).await;
+    reply.has(json!({"every": null, "items": items}));
+}
+
+#[tokio::test]
 async fn a_widget_has_the_items_of_the_aggregate_route() {
     let app = fridges().await;
     for (widget, parameters) in [

@@ -98,11 +98,16 @@ function groupingFields(subject) {
     [isByThing ? "" : "thing", "Thing"],
     [isByThing ? "none" : "", "All together"],
   ];
-  if (widget.by === (isByThing ? "thing" : "none")) delete widget.by;
+  // Bars without a period compare their groups over the whole range, if the grouping is named.
+  const canCompare = widget.kind === "bar" && !widget.every;
+  if (canCompare && isByThing) alone.splice(1, 0, ["thing", "Thing, as a single bar"]);
+  else if (widget.by === (isByThing ? "thing" : "none")) delete widget.by;
+  const isGrouped = (widget.by && widget.by !== "none") || widget.top || widget.bottom;
+  const isOverTime = isChart(widget) && !(canCompare && isGrouped);
   const label = widget.kind === "table" ? "One row for each" : "One for each";
   return row(
     groupFields(inputs, catalogue.labelKeys, { label, alone }),
-    periodField(inputs, isChart(widget) ? "To suit the range" : "Whole range"),
+    periodField(inputs, isOverTime ? "To suit the range" : "Whole range"),
   );
 }
 
