@@ -77,6 +77,7 @@ async fn every_file_is_served_with_a_strict_csp_and_the_downloads_are_small() {
             "js" => "text/javascript; charset=utf-8",
             "css" => "text/css; charset=utf-8",
             "svg" => "image/svg+xml",
+            "txt" => "text/plain; charset=utf-8",
             _ => panic!("{path} is of an unexpected type"),
         };
         assert_eq!(served.header("content-type"), content_type);

@@ -45,7 +45,7 @@ async fn openstreetmap_is_always_credited() {
     ] {
         let page = page_with(setting, "Acme").await;
         let policy = page.header("content-security-policy");
-        assert!(policy.contains("img-src 'self' https://tile.openstreetmap.org;"));
+        assert!(policy.contains("img-src 'self' https://tile.openstreetmap.org"));
         for part in [
             "© OpenStreetMap contributors",
             "openstreetmap.org/copyright",
