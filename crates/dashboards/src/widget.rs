@@ -113,7 +113,7 @@ impl Widget {
     }
 
     /// The queries that the widget runs, each with what it inherits. A note runs none.
-    pub(crate) fn effective_queries(&self) -> Vec<WidgetQuery> {
+    pub fn effective_queries(&self) -> Vec<WidgetQuery> {
         if self.kind == WidgetKind::Text {
             return Vec::new();
         }

@@ -39,10 +39,7 @@ impl<'a> Context<'a> {
     ) -> Result<Self> {
         let zone = access.timezone()?;
         // All queries of a widget have the same buckets.
-        let query = match widget.queries.values().next() {
-            Some(named) => named.inheriting(&widget.query),
-            None => widget.query.clone(),
-        };
+        let query = widget.effective_queries().pop().unwrap_or_default();
         let buckets = buckets_of(&query.to_aggregate(Range::ALL, zone.clone())?);
         let shown_buckets = buckets.filter(|_| widget.kind != WidgetKind::Value);
         let saved_range = widget.range.as_deref().or(dashboard.range.as_deref());
@@ -62,7 +59,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn is_share_link(&self) -> bool {
-        !self.access.caller().can_see_usernames()
+        self.access.caller().token().shared_dashboard().is_some()
     }
 
     /// A reply without items.

@@ -80,7 +80,7 @@ async fn a_share_link_learns_nothing_of_the_things_behind_a_pooled_figure() {
     app.get(WIDGET).await.warns("secret-1").warns("secret-2");
 
     let link = app
-        .key(&format!("{DOMAIN}/keys"), json!({"role": "viewer"}))
+        .key(&format!("{DOMAIN}/dashboards/main/shares"), json!({}))
         .await;
     let reply = link
         .get(WIDGET)
