@@ -7,8 +7,9 @@ import { formatCount, relativeTime } from "../lib/format.js";
 import { itemPath } from "../lib/paths.js";
 import { table } from "../lib/tables.js";
 import { compareText } from "../lib/things.js";
-import { badge, button, emptyState, errorState, loading, notice } from "../lib/ui.js";
+import { badge, button, emptyState, notice } from "../lib/ui.js";
 import { describeScope } from "../views/scope-picker.js";
+import { dashboardTitle } from "./kinds.js";
 import { openLinksByLabelDialog, openNewLinkDialog } from "./new-share-links.js";
 
 /**
@@ -95,43 +96,50 @@ function linkTable(list) {
 }
 
 /**
+ * The buttons stay in place while the list changes, so that they keep the keyboard's focus.
+ * @param {DomainContext} context
+ * @param {Dashboard} dashboard
+ * @param {ShareLink[]} links
+ */
+function linkManager(context, dashboard, links) {
+  const shown = h("div", "stack");
+  /** @type {LinkList} */
+  const list = {
+    context,
+    path: context.paths.shares(dashboard.name),
+    links,
+    // The server's list can lag a moment behind a change, so changes are applied to this copy.
+    show: (changed) => {
+      list.links = changed;
+      setChildren(shown, pausedNotice(list), linkTable(list));
+    },
+  };
+  list.show(links);
+  /** @param {ShareLink[]} created */
+  const onCreated = (created) => list.show([...list.links, ...created]);
+  const target = () => ({ context, path: list.path, dashboard, links: list.links, onCreated });
+  const buttons = [
+    button("New link", () => openNewLinkDialog(target()), "primary"),
+    button("A link for each…", () => openLinksByLabelDialog(target())),
+  ];
+  return [h("div", "toolbar unpadded", buttons), shown];
+}
+
+/**
  * Opens the dialog. It is for admins.
  * @param {DomainContext} context
- * @param {{name: string, title?: string | null, variables?: string[]}} dashboard
+ * @param {Dashboard} dashboard
  */
-export function shareDialog(context, dashboard) {
-  const path = context.paths.shares(dashboard.name);
-  const title = dashboard.title ?? dashboard.name;
-  const body = h("div", "stack", loading());
-  const closeButton = button("Close", () => dialog.close());
-
-  // The server's list can lag a moment behind a change, so changes are applied to this copy.
-  /** @param {ShareLink[]} links */
-  const show = (links) => {
-    const list = { context, path, links, show };
-    /** @param {ShareLink[]} created */
-    const onCreated = (created) => show([...links, ...created]);
-    const target = { context, path, dashboard, links, onCreated };
-    const actions = [
-      closeButton,
-      button("A link for each…", () => openLinksByLabelDialog(target)),
-      button("New link", () => openNewLinkDialog(target), "primary"),
-    ];
-    const explanation =
-      "Anyone who has a link can see this dashboard without signing in, and can change nothing.";
-    setChildren(
-      body,
-      h("p", "muted", explanation),
-      pausedNotice(list),
-      linkTable(list),
-      h("div", "actions", actions),
-    );
-  };
-  /** @returns {Promise<unknown>} */
-  const load = () =>
-    listAll(path).then(show, (error) =>
-      setChildren(body, errorState(error, load), h("div", "actions", closeButton)),
-    );
-  const dialog = openDialog(`Share ${title}`, () => body, "wide");
-  return load();
+export async function shareDialog(context, dashboard) {
+  /** @type {ShareLink[]} */
+  const links = await listAll(context.paths.shares(dashboard.name));
+  const explanation =
+    "Anyone who has a link can see this dashboard without signing in, and can change nothing.";
+  /** @param {() => void} close */
+  const body = (close) => [
+    h("p", "muted", explanation),
+    linkManager(context, dashboard, links),
+    h("div", "actions", button("Close", close)),
+  ];
+  openDialog(`Share “${dashboardTitle(dashboard)}”`, body, "wide");
 }

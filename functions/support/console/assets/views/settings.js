@@ -127,7 +127,7 @@ async function domainBrandCard(context, domain) {
   return brandCard(context, {
     title: "Brand",
     explanation:
-      "This domain's members, invitations, share links and mail show this brand. " +
+      "In this domain, the console, invitations, share links and mail show this brand. " +
       "What you leave empty comes from the installation's brand.",
     brand: domain.brand ?? {},
     defaults: await loadBrand(null),
