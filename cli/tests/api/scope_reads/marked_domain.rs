@@ -2,7 +2,9 @@
 //!
 //! The scopes cover `t1` and `t3`, which have the label `shop:s1`, from `FROM` on. Some end at `TO`.
 
-use super::{ACME, FROM, build_digests, create_things, put_alert};
+use super::{
+    ACME, FROM, build_digests, create_things, marked_dashboards::add_dashboards, put_alert,
+};
 use crate::support::*;
 
 /// Marks the names of what is hidden.
@@ -33,6 +35,8 @@ const LATE_TIME: &str = "2025-11-15T03:33:33Z";
 pub struct MarkedDomain {
     pub app: App,
     pub alert_ids: Vec<String>,
+    /// Each is `DASHBOARD/widgets/ID`.
+    pub widget_paths: Vec<String>,
 }
 
 impl MarkedDomain {
@@ -45,7 +49,12 @@ impl MarkedDomain {
         assert_eq!(build_digests(&app).await, 1);
         add_members_and_definitions(&app).await;
         let alert_ids = add_alerts(&app).await;
-        Self { app, alert_ids }
+        let widget_paths = add_dashboards(&app).await;
+        Self {
+            app,
+            alert_ids,
+            widget_paths,
+        }
     }
 }
 

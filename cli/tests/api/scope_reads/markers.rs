@@ -80,6 +80,11 @@ fn paths(domain: &MarkedDomain, method: &str, pattern: &str) -> Vec<String> {
     let own_name = if method == "GET" { "tenant" } else { "nobody" };
     let variables = [
         ("{domain}", owned(&["acme"])),
+        ("{name}/widgets/{id}", domain.widget_paths.clone()),
+        (
+            "dashboards/{name}",
+            owned(&["dashboards/x", "dashboards/y"]),
+        ),
         ("{thing}", owned(&["t1", "t2-zzhidden-thing"])),
         ("{name}", owned(&["x", "y-zzhidden-name"])),
         ("{username}", owned(&[own_name, "zzhidden-user"])),
@@ -90,7 +95,7 @@ fn paths(domain: &MarkedDomain, method: &str, pattern: &str) -> Vec<String> {
     ];
     let mut paths = vec![pattern.to_owned()];
     for (variable, values) in variables {
-        if pattern.contains(variable) {
+        if paths[0].contains(variable) {
             let mut filled = Vec::new();
             for path in &paths {
                 filled.extend(values.iter().map(|value| path.replace(variable, value)));
@@ -244,6 +249,16 @@ async fn a_key_whose_tenancy_goes_on_gets_no_marker() {
     );
 }
 
+#[tokio::test]
+async fn a_share_link_gets_no_marker() {
+    let domain = MarkedDomain::new().await;
+    let link = json!({"scope": {"labels": {"shop": ["s1"]}, "from": FROM, "to": TO}});
+    let shares = format!("{ACME}/dashboards/x/shares");
+    let link = domain.app.key(&shares, link).await;
+    let allowed = assert_sees_no_marker(&domain, &link, &all_markers()).await;
+    assert!(allowed.contains("/v1/domains/{domain}/dashboards/{name}/widgets/{id}"));
+}
+
 /// Shows that the other tests can fail: the same reads do find each marker.
 #[tokio::test]
 async fn a_member_without_a_scope_gets_every_marker() {
@@ -258,6 +273,12 @@ async fn a_member_without_a_scope_gets_every_marker() {
         }
     }
     assert_eq!(unseen, [] as [&str; 0]);
+    for widget in &domain.widget_paths {
+        member
+            .get(&format!("{ACME}/dashboards/{widget}"))
+            .await
+            .is(200);
+    }
     for statement in STATEMENTS {
         let reply = member.get(&influx_path(statement)).await.is(200);
         let text = reply.text();

@@ -3,6 +3,7 @@
 mod definitions;
 mod figures;
 mod lists;
+mod marked_dashboards;
 mod marked_domain;
 mod markers;
 mod tenancy;
