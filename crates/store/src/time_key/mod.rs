@@ -1,5 +1,6 @@
 //! Times as sort keys, in Thingstead's own format and in the formats of other tools.
 
+pub mod dense_second;
 mod format;
 mod standard;
 

@@ -3,7 +3,6 @@
 //! Each partition and key format is one [`KeyRange`]. The reader always queries the range that is furthest behind. It
 //! holds the rows back until no range can still produce an earlier row, and then releases them in order.
 
-mod dense_second;
 mod order;
 
 use aws_sdk_dynamodb::types::AttributeValue;
@@ -11,10 +10,13 @@ use series::{Range, Reading, quote, time::from_nanos};
 use store::{
     Error, Item, Key, Query, Result, SortKeyCondition, get_number,
     schema::Table,
-    time_key::{KeyTime, SortKeyFormat, sort_key, sort_key_bounds},
+    time_key::{
+        KeyTime, SortKeyFormat,
+        dense_second::{PageEnd, Progress},
+        sort_key, sort_key_bounds,
+    },
 };
 
-use self::dense_second::{PageEnd, Progress};
 use super::{ThingReadings, layout::RowSources, skew, to_fields};
 use crate::models::{Thing, marks::TRANSFER};
 
@@ -24,7 +26,7 @@ pub use self::order::Order;
 const MAX_GROWN_PAGE: usize = 1_000;
 /// DynamoDB ends a page at this size.
 const MAX_PAGE_BYTES: usize = 1 << 20;
-/// Once this much has been read without releasing a row, the queries of [`dense_second`] cost less than reading on.
+/// Once this much has been read without releasing a row, the queries of [`PageEnd`] cost less than reading on.
 const DENSE_SECOND_BYTES: usize = 64 << 10;
 /// The most that a reply may hold of one second's rows, if other tools' keys leave their order unknown.
 const MAX_HELD_BYTES: usize = 32 << 20;
@@ -231,7 +233,7 @@ impl RowReader<'_> {
             last,
             unread,
         };
-        let progress = end.progress(self.order).await?;
+        let progress = end.progress(self.order == Order::Desc).await?;
         match progress {
             Progress::None => Ok(true),
             Progress::SkipTo(key) => Ok(keys.move_bound(key, self.order)),

@@ -7,16 +7,16 @@
 
 use jiff::Timestamp;
 use series::{Range, time::from_nanos};
-use store::{Query, Result, SortKeyCondition, Store, schema::Table, time_key::sort_key};
 
-use super::Order;
+use super::standard::sort_key;
+use crate::{Query, Result, SortKeyCondition, Store, schema::Table};
 
 /// The length of `2025-08-11T15:00:00`.
 const SECOND_LENGTH: usize = 19;
 const MAX_DIGITS: usize = 9;
 
 /// What a read can do after a page that ended within a second.
-pub(super) enum Progress {
+pub enum Progress {
     /// Continue from the page's last key, and keep holding the rows.
     None,
     /// Continue from this key. The rows before it are outside the range.
@@ -71,7 +71,7 @@ impl<'a> FractionalKey<'a> {
 }
 
 /// A read of one partition whose last page ended at the key `last`.
-pub(super) struct PageEnd<'a> {
+pub struct PageEnd<'a> {
     pub store: &'a Store,
     pub partition: &'a str,
     pub last: &'a str,
@@ -80,13 +80,15 @@ pub(super) struct PageEnd<'a> {
 }
 
 impl PageEnd<'_> {
-    pub async fn progress(&self, order: Order) -> Result<Progress> {
+    /// `is_backward` is set for a read in descending order.
+    pub async fn progress(&self, is_backward: bool) -> Result<Progress> {
         let Some(key) = FractionalKey::parse(self.last) else {
             return Ok(Progress::None);
         };
-        match order {
-            Order::Asc => self.forward(&key).await,
-            Order::Desc => self.backward(&key).await,
+        if is_backward {
+            self.backward(&key).await
+        } else {
+            self.forward(&key).await
         }
     }
 
