@@ -1,4 +1,7 @@
-"""Times a dashboard of 12 widgets over 100 things and a month in Chromium, and measures a wall screen's memory."""
+"""Times a dashboard of 12 widgets over 100 things and a month in Chromium.
+
+With `--wall`, it also measures a wall screen's memory over some hundreds of refreshes.
+"""
 
 import sys
 import time
@@ -43,7 +46,7 @@ DRAW_SCRIPT = """async (count) => {
     const frame = () => new Promise(requestAnimationFrame);
     while (document.querySelectorAll(".board-tile[data-state=ready]").length < count) {
         const failed = document.querySelector(".board-tile[data-state=error]");
-        if (failed) throw new Error(failed.textContent);
+        if (failed) throw new Error(failed.innerText);
         await frame();
     }
     await frame();

@@ -43,6 +43,13 @@ const shareColumns = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width;
  */
 const overlap = (a, b) => shareColumns(a, b) && a.y < bottomOf(b) && b.y < bottomOf(a);
 
+/**
+ * @param {WidgetLayout} a
+ * @param {WidgetLayout} b
+ */
+const isSamePlace = (a, b) =>
+  a.x === b.x && a.y === b.y && a.width === b.width && a.height === b.height;
+
 /** @param {Layouts} layouts */
 export const inReadingOrder = (layouts) =>
   [...layouts].sort(([, a], [, b]) => a.y - b.y || a.x - b.x);
@@ -124,9 +131,12 @@ export const placeOf = (layouts, id) => /** @type {WidgetLayout} */ (layouts.get
  * @param {number} rows
  */
 export function moveBy(layouts, id, columns, rows) {
-  const { x, y, width, height } = placeOf(layouts, id);
-  const newX = clamp(x + columns, 0, COLUMNS - width);
-  return put(layouts, id, { x: newX, y: Math.max(0, y + rows), width, height });
+  const from = placeOf(layouts, id);
+  const x = clamp(from.x + columns, 0, COLUMNS - from.width);
+  const to = { ...from, x, y: Math.max(0, from.y + rows) };
+  // A tile that lands exactly on another of its size swaps places with it.
+  const [covered] = [...layouts].find(([, other]) => isSamePlace(other, to)) ?? [];
+  return covered ? new Map(layouts).set(covered, from).set(id, to) : put(layouts, id, to);
 }
 
 /**
