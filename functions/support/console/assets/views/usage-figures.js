@@ -96,5 +96,5 @@ export function monthMenu(href, selected) {
   const options = months.map((month) => [month, formatMonth(month)]);
   const menu = select("month", options, selected, { "aria-label": "Month" });
   menu.addEventListener("change", () => location.assign(withQuery(href, { month: menu.value })));
-  return menu;
+  return h("div", "", menu);
 }
