@@ -20,6 +20,9 @@ const KEPT_MONTHS: usize = 13;
 /// The attribute that holds a [`Usage`] as JSON.
 const USAGE: &str = "usage";
 
+/// `thingstead doctor` names its throw-away domain with this prefix and 12 hex digits.
+pub const DOCTOR_PREFIX: &str = "doctor-";
+
 #[derive(Default, Serialize, Deserialize)]
 struct Progress {
     /// The months before this time are summed.
@@ -36,6 +39,9 @@ pub async fn close_domain(
     cursor: &mut Option<String>,
     until: Timestamp,
 ) -> Result<bool> {
+    if is_made_by_doctor(&domain.value.domain) {
+        return Ok(true);
+    }
     let records = Domain::records(store, domain);
     let mut progress: Progress = cursor::load(cursor)?;
     while !progress.is_done {
@@ -57,6 +63,13 @@ pub async fn close_domain(
     }
     cursor::save(cursor, &progress)?;
     Ok(progress.is_done)
+}
+
+/// Such a domain belongs to no customer, and must leave nothing behind.
+fn is_made_by_doctor(domain: &str) -> bool {
+    let is_random =
+        |rest: &str| rest.len() == 12 && rest.bytes().all(|byte| byte.is_ascii_hexdigit());
+    domain.strip_prefix(DOCTOR_PREFIX).is_some_and(is_random)
 }
 
 async fn keep_usage(store: &Store, domain: &Stored<Domain>) -> Result<()> {

@@ -30,7 +30,7 @@ mod total;
 pub use self::{
     all_domains::list_all,
     counting::{CountThing, count_days, count_thing},
-    deleted_domain::close_domain,
+    deleted_domain::{DOCTOR_PREFIX, close_domain},
     deleted_thing::close_thing,
     first_count::{CountAllThings, count_all_things, start_counting},
     handover::{Handover, HandoverProgress},

@@ -37,7 +37,7 @@ pub fn run(args: &Args) -> Result<()> {
     // The checks block this thread. The runtime only listens for signals.
     let runtime = tokio::runtime::Runtime::new()?;
     let stop = runtime.block_on(async { Shutdown::on_signal() })?;
-    let domain = format!("doctor-{:012x}", fastrand::u64(..1 << 48));
+    let domain = format!("{}{:012x}", usage::DOCTOR_PREFIX, fastrand::u64(..1 << 48));
     let api = Api {
         client: &client,
         token: &client.token,
