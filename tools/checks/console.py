@@ -205,6 +205,7 @@ def check_invited_viewer(session: BrowserSession, admin: Page, api: Server) -> N
     api.call("POST", "/v1/domains", {"domain": "rival"})
     navigate(admin, "Members")
     button(admin, "Invite someone").click()
+    expect(admin.get_by_role("dialog")).to_be_visible()
     submit(admin, "Create the link", {"For whom": MARKUP})
     page = session.open(read_secret_dialog(admin, "Invitation link"), width=375, has_touch=True, color_scheme="dark")
     expect_heading(page, f"Join Acme {MARKUP}")
