@@ -12,7 +12,6 @@ use utoipa_axum::router::OpenApiRouter;
 /// The function's routes.
 pub fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
-        .route("/v1/placeholder", axum::routing::get(async || ()))
         .merge(dashboards::routes())
         .merge(widgets::routes())
         .merge(shares::routes())
