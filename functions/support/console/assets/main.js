@@ -234,8 +234,10 @@ async function render({ isNavigation, reloadIdentity }) {
     }
     if (reloadIdentity || isIdentityStale(route)) identity = null;
     if (reloadIdentity) forgetBrands();
-    // The brand loads together with the identity, so that it does not delay the page.
-    if (getToken() && domainInRoute(route)) loadBrand(domainInRoute(route));
+    // The brand of a domain that has opened before loads together with the identity, so that it
+    // does not delay the page.
+    const lastDomain = localStorage.getItem(LAST_DOMAIN_KEY);
+    if (getToken() && domainInRoute(route) === lastDomain) loadBrand(lastDomain);
     if (getToken() && !isSignInUrl) identity ??= await fetchIdentity();
     if (signal.aborted) return;
 
