@@ -234,8 +234,10 @@ impl SimulatedThing {
             Kind::Meter => {
                 // The counter is the integral of the power, since an arbitrary start in 2020.
                 let energy = 12.0 * (hours - 440_000.0)
-                    - 4.0 * 24.0 / TAU * ((hours - 7.0) / 24.0 * TAU).cos();
-                json!({"power": round(12.0 + 4.0 * daily + noise(0.8)), "energy": round(energy)})
+                    - 4.0 * 24.0 / TAU * ((hours - 7.0) / 24.0 * TAU).cos()
+                    - 2.0 * 127.0 / TAU * (hours / 127.0 * TAU + shift).cos();
+                let power = 12.0 + 4.0 * daily + 2.0 * weather;
+                json!({"power": round(power + noise(0.8)), "energy": round(energy)})
             }
             Kind::WaterMeter => {
                 // The waves are too small to make the counter fall.
@@ -248,7 +250,7 @@ impl SimulatedThing {
                 let degrees = |value: f64| (value * 1e6).round() / 1e6;
                 json!({
                     "latitude": degrees(52.522 + 0.0018 * (hours / 1.5 * TAU).sin()),
-                    "longitude": degrees(5.6245 + 0.004 * (hours / 24.0 * TAU).sin()),
+                    "longitude": degrees(5.6085 + 0.002 * (hours / 24.0 * TAU).sin()),
                 })
             }
         };

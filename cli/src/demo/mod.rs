@@ -124,11 +124,12 @@ impl Demo {
             .map(drop)
     }
 
-    /// Saves the dashboard `overview`, unless it exists. The user may have changed it.
+    /// Saves the dashboard `overview`, unless the domain has a dashboard. The user may have changed it.
     async fn add_dashboard(&self, domain: &DemoDomain) -> Result<()> {
-        let path = format!("/v1/domains/{}/dashboards/overview", domain.name);
-        if self.send("GET", &path, &Value::Null).await?["code"] == "not_found" {
-            self.send("PUT", &path, &serde_json::from_str(domain.dashboard)?)
+        let path = format!("/v1/domains/{}/dashboards", domain.name);
+        if self.send("GET", &path, &Value::Null).await?["items"] == json!([]) {
+            let dashboard: Value = serde_json::from_str(domain.dashboard)?;
+            self.send("PUT", &format!("{path}/overview"), &dashboard)
                 .await?;
         }
         Ok(())

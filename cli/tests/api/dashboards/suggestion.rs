@@ -42,7 +42,7 @@ async fn counters_of_different_media_get_their_own_bars_and_the_flat_becomes_a_v
     }
     let dashboard = usable_suggestion(&app).await;
     let expected = json!({"variables": ["flat"], "widgets": [
-        {"kind": "value", "title": "Total (electricity) today", "fn": "increase", "range": "today"},
+        {"kind": "value", "title": "Total (electricity)", "fn": "increase", "range": "today"},
         {"kind": "value", "labels": {"medium": "water"}},
         {"kind": "status"},
         {"kind": "alerts"},

@@ -8,7 +8,7 @@ use crate::{Widget, WidgetKind, WidgetQuery};
 
 /// A chart with more series than this cannot be read.
 const MAX_SERIES: usize = 8;
-/// Leaves room in a title for the words that are added to a name.
+/// Leaves room in a title for two names and a few words.
 const MAX_NAME_CHARS: usize = 100;
 
 /// A measure, and the things for which the widgets show it.
@@ -59,10 +59,11 @@ impl<'a> Figures<'a> {
         let mut title = if self.measure.is_counter {
             widget.range = Some("today".into());
             widget.query.function = Some("increase".into());
-            format!("{name} today")
+            name
         } else if let [only] = self.things {
             widget.query.things = vec![only.thing.clone()];
-            name
+            let thing = only.name.as_deref().unwrap_or(&only.thing);
+            format!("{name}, {}", shorten(thing))
         } else {
             widget.query.function = Some("mean".into());
             format!("{name}, mean")
@@ -120,7 +121,10 @@ impl<'a> Figures<'a> {
             }
             name
         };
-        let name = self.measure.name.clone().unwrap_or_else(from_field);
-        name.chars().take(MAX_NAME_CHARS).collect()
+        shorten(&self.measure.name.clone().unwrap_or_else(from_field))
     }
+}
+
+fn shorten(name: &str) -> String {
+    name.chars().take(MAX_NAME_CHARS).collect()
 }
