@@ -120,7 +120,7 @@ def check_values_and_lists(page: Page) -> None:
     cells = widget(page, "status").locator(".drawing-cell")
     expect(cells.locator("> b")).to_have_text([HOSTILE, "Cellar", "Spare", "Dairy"])
     expect(cells).to_contain_text(["above 8 °C", "Stale", "Never seen", "3.5 °C"])
-    expect(widget(page, "alerts").get_by_role("listitem")).to_contain_text([HOSTILE])
+    expect(widget(page, "alerts").get_by_role("listitem")).to_contain_text([f"{HOSTILE}temperature above 8 °C"])
     harness.expect(widget(page, "text").inner_text(), f"First\n{HOSTILE}", "a note is text, with its line breaks")
     expect(widget(page, "empty")).to_contain_text("no readings in this range")
     report_ok("values, gauges, statuses and alerts show their figures, and names stay text")

@@ -9,9 +9,10 @@ use alerting::{
 use jiff::SignedDuration;
 use series::Range;
 use store::{Name, PageRequest, Result};
-use telemetry::ThingSet;
+use telemetry::{GroupBy, ThingSet};
 
 use crate::{
+    catalog::Catalog,
     context::Context,
     reply::{AlertPeriod, FiringAlert, Item, WidgetData},
 };
@@ -60,7 +61,9 @@ pub(crate) async fn run(context: &Context<'_>) -> Result<WidgetData> {
         return Ok(reply);
     }
     filter.names = alerts.iter().map(|alert| alert.thing.clone()).collect();
-    for readings in ThingSet::select(context.access, &filter).await?.things() {
+    let things = ThingSet::select(context.access, &filter).await?;
+    let mut fields = BTreeSet::new();
+    for readings in things.things() {
         reply.show_thing(readings);
     }
     for mut alert in alerts {
@@ -73,8 +76,23 @@ pub(crate) async fn run(context: &Context<'_>) -> Result<WidgetData> {
         if context.is_share_link() {
             alert.note = None;
         }
+        fields.extend(alert.field.clone());
         reply.items.push(Item::Alert(Box::new(alert)));
     }
+    // The columns give the conditions their fields' names and units. Alerts are not compared or
+    // added, so the warning about different units is dropped.
+    let catalog = Catalog::of(things.things()).await?;
+    let mut described = WidgetData::default();
+    for field in fields {
+        catalog.add_column(
+            &mut described,
+            context.widget,
+            &field,
+            None,
+            &GroupBy::Thing,
+        );
+    }
+    reply.columns = described.columns;
     Ok(reply)
 }
 

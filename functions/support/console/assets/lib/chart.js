@@ -3,7 +3,7 @@
 
 import { ChartTooltip } from "./chart-tooltip.js";
 import { h, setChildren, svg } from "./dom.js";
-import { SECOND_MS } from "./durations.js";
+import { DAY_MS, SECOND_MS } from "./durations.js";
 import { formatDateTime } from "./format.js";
 import { timeTicks, valueTicks } from "./ticks.js";
 
@@ -16,6 +16,7 @@ const MAX_BAR_WIDTH = 72;
 const RIGHT_MARGIN = 12;
 const CHARACTER_WIDTH = 7;
 const TIME_LABEL_WIDTH = 72;
+const MONTH_LABEL_WIDTH = 36;
 const MAX_HOVER_DISTANCE = 40;
 const MIN_DRAG_DISTANCE = 8;
 
@@ -216,13 +217,14 @@ export class Chart {
    */
   #timeAxis({ range, zone, bucketEnd, barLabel, centresLabels }, fullWidth) {
     const { width, bottom } = this.#scale;
+    const [first] = this.#times;
+    const barLength = barLabel && first !== undefined ? bucketEnd(first) - first : 0;
+    const labelWidth = barLength > 27 * DAY_MS ? MONTH_LABEL_WIDTH : TIME_LABEL_WIDTH;
     // Up to five labels may stand closer than the others, so that a phone shows enough of them.
     const crowdedSteps = clamp(Math.floor((1.6 * width) / TIME_LABEL_WIDTH), 2, 5);
-    const fittingSteps = Math.max(crowdedSteps, Math.floor(width / TIME_LABEL_WIDTH));
+    const fittingSteps = Math.max(crowdedSteps, Math.floor(width / labelWidth));
     // Ticks that are closer than the bars would put dates such as 17 March under a month's bar.
-    const [first] = this.#times;
-    const hasBars = barLabel && first !== undefined;
-    const barCount = hasBars ? (range.to - range.from) / (bucketEnd(first) - first) : Infinity;
+    const barCount = (range.to - range.from) / barLength;
     const maxSteps = Math.min(fittingSteps, Math.ceil(barCount) + 1);
     return timeTicks(range, zone, maxSteps).map(({ time, text }) => {
       if (centresLabels && time >= range.to) return null;

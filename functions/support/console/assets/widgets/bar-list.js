@@ -116,6 +116,8 @@ export function barList(widget, host, { columns, rows }, period) {
       !lanes[index].length && h("small", "drawing-parts", "No readings"),
     );
   });
+  // A stack has a second line that lists its parts.
+  const lineCount = lanes.flat().reduce((count, { bars }) => count + Math.min(bars.length, 2), 0);
   const keys = [
     period && h("span", "", period),
     columns.length > 1 &&
@@ -128,7 +130,7 @@ export function barList(widget, host, { columns, rows }, period) {
   ];
   return [
     h("div", "legend drawing-legend", keys),
-    h("div", "drawing-groups", groups),
+    withVariables(h("div", "drawing-groups", groups), { lanes: lineCount }),
     cutNote(shown.length, rows.length),
   ];
 }

@@ -54,7 +54,8 @@ function suitableDecimals(numbers) {
   if (numbers.every(Number.isInteger)) return 0;
   const sizes = numbers.filter(Boolean).map(Math.abs);
   const median = sizes.sort((a, b) => a - b)[Math.floor(sizes.length / 2)];
-  if (median >= 1) return median >= 10 ? 1 : 2;
+  if (median >= 10 || numbers.every((number) => number === Number(number.toFixed(1)))) return 1;
+  if (median >= 1) return 2;
   return median < 1e-6 ? undefined : 2 - Math.floor(Math.log10(median));
 }
 

@@ -18,7 +18,11 @@ const metaElements = (name) => [...document.querySelectorAll(`meta[name="${name}
  * @param {Leaflet.Map} map
  */
 export function addBackground(leaflet, map) {
-  const grid = leaflet.gridLayer({ className: "drawing-grid", zIndex: 0 });
+  const grid = leaflet.gridLayer({
+    className: "drawing-grid",
+    zIndex: 0,
+    updateWhenZooming: false,
+  });
   const url = metaElements("map-tiles")[0]?.getAttribute("content");
   if (!url) {
     grid.addTo(map);
