@@ -1,7 +1,7 @@
 //! One request for one widget: who asks, for which time, and with which variables.
 
 use dashboards::{Dashboard, Widget, WidgetKind, WidgetQuery};
-use series::{Range, Zone, bucket::Buckets};
+use series::{Period, Range, Unit, Zone, bucket::Buckets};
 use shared::{
     access::{Access, View},
     models::Label,
@@ -14,6 +14,8 @@ use crate::{params::WidgetParams, reply::WidgetData};
 const DEFAULT_POINTS: usize = 200;
 /// A chart of many series gets fewer points by default, so that it has about this many in all.
 const DEFAULT_POINTS_PER_CHART: usize = 20_000;
+/// A bar needs more room than a point of a line. This many are enough for the hours of two days.
+const MAX_DEFAULT_BARS: usize = 50;
 const TREND_POINTS: usize = 36;
 /// How many things are asked for their latest values or their state at once.
 pub(crate) const CONCURRENT_READS: usize = 32;
@@ -108,6 +110,9 @@ impl<'a> Context<'a> {
             WidgetKind::Bar if query.every.is_none() && self.names_a_grouping() => {
                 aggregate.bucket_size = BucketSize::Whole;
             }
+            WidgetKind::Bar if query.every.is_none() && self.points.is_none() => {
+                aggregate.bucket_size = self.bar_size();
+            }
             WidgetKind::Line | WidgetKind::Bar if query.every.is_none() => {
                 let usual = (DEFAULT_POINTS_PER_CHART / series.max(1)).clamp(1, DEFAULT_POINTS);
                 aggregate.bucket_size = self.round_size(self.points.unwrap_or(usual));
@@ -124,6 +129,22 @@ impl<'a> Context<'a> {
             aggregate.bucket_size = self.round_size(TREND_POINTS);
         }
         self.check_bucket_count(aggregate)
+    }
+
+    /// Readers take a bar for one day, week or month, so a size such as 2 days becomes the next of those.
+    fn bar_size(&self) -> BucketSize {
+        let size = self.round_size(MAX_DEFAULT_BARS);
+        let BucketSize::Every(every) = size else {
+            return size;
+        };
+        let larger_unit = match every.unit() {
+            _ if every == Period::new(1, every.unit()) => return size,
+            Unit::Hour => Unit::Day,
+            Unit::Day => Unit::Week,
+            Unit::Week => Unit::Month,
+            _ => return size,
+        };
+        BucketSize::Every(Period::new(1, larger_unit))
     }
 
     fn round_size(&self, points: usize) -> BucketSize {

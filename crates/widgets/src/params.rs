@@ -30,7 +30,7 @@ pub struct WidgetParams {
     #[param(value_type = Vec<String>)]
     label: Vec<Label>,
     /// For a chart without `every`: choose a round bucket size that gives at most this many buckets.
-    /// The default is 200, or fewer for a chart of many series.
+    /// The default is 200, or fewer for bars and for a chart of many series.
     #[param(minimum = 1, maximum = 10_000)]
     points: Option<i64>,
 }

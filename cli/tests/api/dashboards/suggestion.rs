@@ -42,13 +42,31 @@ async fn counters_of_different_media_get_their_own_bars_and_the_flat_becomes_a_v
     }
     let dashboard = usable_suggestion(&app).await;
     let expected = json!({"variables": ["flat"], "widgets": [
-        {"kind": "value", "title": "Total (electricity)", "fn": "increase", "range": "today"},
+        {"kind": "value", "title": "Total (electricity), highest use", "fn": "increase", "range": "-7d"},
         {"kind": "value", "labels": {"medium": "water"}},
         {"kind": "status"},
         {"kind": "alerts"},
-        {"kind": "bar", "labels": {"medium": "electricity"}, "fields": ["total"], "fn": "increase", "every": "1d"},
-        {"kind": "bar", "title": "Total (water) per day", "layout": {"x": 6, "width": 6}}]});
+        {"kind": "bar", "labels": {"medium": "electricity"}, "fields": ["total"], "fn": "increase", "by": "thing"},
+        {"kind": "bar", "title": "Total (water)", "layout": {"x": 6, "width": 6}}]});
     assert!(contains(&dashboard, &expected), "{dashboard:#}");
+}
+
+#[tokio::test]
+async fn a_main_meter_is_not_added_to_the_meters_behind_it() {
+    let app = App::with_domain().await;
+    for (thing, used) in [("main", 30), ("flat-1", 10), ("flat-2", 15)] {
+        let meter = json!({"thing": thing, "fields": {"total": {"counter": "meter"}}});
+        app.post(THINGS, meter).await.is(201);
+        let readings = json!([{"timestamp": "2025-11-01T00:00:00Z", "total": 100},
+            {"timestamp": "2025-11-02T00:00:00Z", "total": 100 + used}]);
+        let path = format!("{THINGS}/{thing}/metrics");
+        app.post(&path, readings).await.is(200);
+    }
+    let dashboard = usable_suggestion(&app).await;
+    assert_ne!(dashboard["widgets"][3]["stacked"], true);
+    let path = format!("{FLAT}/widgets/value-1?from=2025-10-30&to=2025-11-08");
+    let highest = json!({"items": [{"thing": "main", "total.increase": 30}]});
+    app.get(&path).await.has(highest);
 }
 
 #[tokio::test]

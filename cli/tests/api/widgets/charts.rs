@@ -35,6 +35,23 @@ async fn a_bar_that_names_a_grouping_and_no_period_has_one_item_for_each_group()
 }
 
 #[tokio::test]
+async fn bars_without_a_period_are_whole_hours_days_weeks_or_months() {
+    let app = fridges().await;
+    let widget = json!({"kind": "bar", "fields": ["temp"], "fn": "max"});
+    for (query, every) in [
+        ("range=-2d", "1h"),
+        ("range=-7d", "1d"),
+        ("range=last_month", "1d"),
+        ("range=-90d", "1w"),
+        ("range=-1y", "1mo"),
+        ("range=-1y&points=200", "2d"),
+    ] {
+        let reply = show(&app, widget.clone(), query).await;
+        assert_eq!(reply["every"], every, "{query}");
+    }
+}
+
+#[tokio::test]
 async fn a_widget_has_the_items_of_the_aggregate_route() {
     let app = fridges().await;
     for (widget, parameters) in [

@@ -50,16 +50,25 @@ impl<'a> Figures<'a> {
         }
     }
 
-    /// Today's use for a counter, the latest value of a single thing, and otherwise a mean.
+    /// A week's use for a counter, the latest value of a single thing, and otherwise a mean.
+    ///
+    /// Several meters are never added up, because one may be a main meter that includes the others.
     pub fn value(&self, id: Name) -> Widget {
         let name = self.name();
         let count = self.things.len();
         let mut widget = self.widget(id, WidgetKind::Value);
         let is_part = !self.query.things.is_empty() && count > 1;
         let mut title = if self.measure.is_counter {
-            widget.range = Some("today".into());
+            // A meter that reports once a day has no use yet for today.
+            widget.range = Some("-7d".into());
             widget.query.function = Some("increase".into());
-            name
+            if count > 1 {
+                widget.query.by = Some("thing".into());
+                widget.query.top = Some(1);
+                format!("{name}, highest use")
+            } else {
+                name
+            }
         } else if let [only] = self.things {
             widget.query.things = vec![only.thing.clone()];
             let thing = only.name.as_deref().unwrap_or(&only.thing);
@@ -75,17 +84,20 @@ impl<'a> Figures<'a> {
         widget
     }
 
-    /// Bars of the use per day for a counter, and otherwise a line for each thing.
+    /// Bars of one meter's use per day, a bar for each of several meters, or a line for each thing.
     pub fn chart(&self, id: Name) -> Widget {
         let mut widget = self.widget(id, WidgetKind::Line);
         let mut title = self.name();
         if self.measure.is_counter {
             widget.kind = WidgetKind::Bar;
             widget.range = Some("-30d".into());
-            widget.stacked = true;
             widget.query.function = Some("increase".into());
-            widget.query.every = Some("1d".into());
-            title.push_str(" per day");
+            if self.things.len() > 1 {
+                widget.query.by = Some("thing".into());
+            } else {
+                widget.query.every = Some("1d".into());
+                title.push_str(" per day");
+            }
         }
         if self.things.len() > MAX_SERIES {
             widget.query.by = Some("thing".into());

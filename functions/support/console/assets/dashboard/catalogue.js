@@ -131,13 +131,15 @@ export class Catalogue {
   }
 
   /**
-   * The different units that the things give the query's first field.
+   * Whether the things give the query's first field different units or display names. The unit
+   * alone does not tell, since electricity and heat can both be in kWh.
    * @param {WidgetQuery} query
    */
-  unitsOf(query) {
-    const units = this.reporting(query).map(
-      ({ thing }) => settingsOf(this.fieldsByThing.get(thing), query.fields?.[0] ?? "").unit,
-    );
-    return [...new Set(units)];
+  mixesMeasures(query) {
+    const measures = this.reporting(query).map(({ thing }) => {
+      const { name, unit } = settingsOf(this.fieldsByThing.get(thing), query.fields?.[0] ?? "");
+      return JSON.stringify([name, unit]);
+    });
+    return new Set(measures).size > 1;
   }
 }

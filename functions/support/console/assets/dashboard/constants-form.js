@@ -17,8 +17,8 @@ const FIRST_DATE = "2000-01-01";
  * Adds a constant whose value the user has yet to type, and gives its name.
  * @param {Dashboard} dashboard
  */
-export function addConstant(dashboard) {
-  const name = freeName("price", dashboard, dashboard.widgets);
+export function addConstant(dashboard, preferredName = "price") {
+  const name = freeName(preferredName, dashboard, dashboard.widgets);
   dashboard.constants ??= {};
   /** @type {Record<string, Changes>} */ (dashboard.constants)[name] = [{ from: FIRST_DATE }];
   return name;

@@ -1,12 +1,14 @@
 // The range picker and the variables of a dashboard. The address holds the reader's choices.
 
 import { withQuery } from "../lib/api.js";
+import { describeRange } from "../lib/calendar.js";
 import { openFormDialog } from "../lib/dialogs.js";
 import { h, setChildren } from "../lib/dom.js";
 import { DAY_MS } from "../lib/durations.js";
 import { field, input, select } from "../lib/forms.js";
 import { compareText } from "../lib/things.js";
 import { button, iconButton } from "../lib/ui.js";
+import { rangeOf } from "../widgets/periods.js";
 import { usesRange } from "./kinds.js";
 import {
   DEFAULT_RANGE,
@@ -16,6 +18,7 @@ import {
   isRange,
   parseLocal,
   rangeOptions,
+  shortenedRange,
   stepPeriod,
   wallClockRange,
 } from "./ranges.js";
@@ -24,6 +27,9 @@ import {
 /** @typedef {{key: string, values: string[]}} Variable */
 
 const OTHER_DATES = "dates";
+
+/** @param {Widget} widget */
+const followsPicker = (widget) => usesRange(widget) && !widget.range;
 
 export const addressParams = () => new URLSearchParams(location.hash.split(/\?(.*)/)[1]);
 
@@ -40,6 +46,8 @@ export function addressWith(changes, path = location.hash.split("?")[0]) {
 export class Filters {
   /** @type {Variable[]} */
   variables = [];
+  /** @type {TimeRange | null} The part of the period that the reader may see, if that is less. */
+  visiblePart = null;
   rangeSelect = select("range", [], null, {
     "aria-label": "Range",
     onchange: () => this.chooseRange(),
@@ -84,7 +92,7 @@ export class Filters {
    * @returns {QueryParams}
    */
   paramsFor(widget) {
-    return { ...(usesRange(widget) && !widget.range && this.period), label: this.labels };
+    return { ...(followsPicker(widget) && this.period), label: this.labels };
   }
 
   /** @param {QueryParams} changes */
@@ -129,19 +137,33 @@ export class Filters {
   }
 
   renderRange() {
+    this.visiblePart = null;
     const { period, dashboard, rangeSelect } = this;
     const options = rangeOptions(dashboard.range, period.range);
     const custom = !period.range && h("option", { value: "", hidden: true }, "Chosen dates");
     const presets = select("", [...options, [OTHER_DATES, "Other dates…"]]).options;
     setChildren(rangeSelect, custom, [...presets]).value = period.range ?? "";
-    this.rangePicker.hidden = !dashboard.widgets.some((each) => usesRange(each) && !each.range);
+    this.rangePicker.hidden = !dashboard.widgets.some(followsPicker);
     this.dates.hidden = this.rangePicker.hidden;
     this.renderDates();
   }
 
+  /**
+   * Notes whether a scope has cut the period short. The total of a tenancy that began in June must
+   * not stand under the dates of the whole year.
+   * @param {Widget} widget
+   * @param {WidgetReply} reply
+   */
+  noteReply(widget, reply) {
+    if (!followsPicker(widget)) return;
+    this.visiblePart = shortenedRange(this.period, rangeOf(reply), this.zone);
+  }
+
   /** Shows which days the range means by now. */
   renderDates() {
-    this.dates.textContent = describePeriod(this.period, this.zone);
+    this.dates.textContent = this.visiblePart
+      ? describeRange(this.visiblePart, this.zone)
+      : describePeriod(this.period, this.zone);
     this.next.disabled = !isPast(this.period, this.zone);
   }
 

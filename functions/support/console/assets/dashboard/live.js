@@ -123,6 +123,7 @@ export class LiveDashboard {
   /** @param {import("./tile.js").Tile} tile */
   onSettled(tile) {
     if (tile.reply && tile.widget.kind !== "text") this.filters.zone = tile.zone;
+    if (tile.reply && !tile.error) this.filters.noteReply(tile.widget, tile.reply);
     // The widget or a variable may have been removed, or the whole dashboard.
     const isRefused = isGone(tile.error) || [400, 422].includes(statusOf(tile.error));
     if (isRefused && tile.failures === 1 && !this.repeater.running) this.repeater.schedule(0);

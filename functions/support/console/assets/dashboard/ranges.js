@@ -23,6 +23,8 @@ const CALENDAR_RANGES = [
   "this_year",
   "last_year",
 ];
+/** Across a clock change, the server's idea of a span can differ from this module's by an hour. */
+const CLOCK_TOLERANCE_MS = 90 * MINUTE_MS;
 const SPANS = ["-1h", "-6h", "-1d", "-7d", "-30d", "-3mo", "-1y"];
 /** @type {StringMap} */
 const UNIT_NAMES = {
@@ -95,10 +97,32 @@ export function wallClockRange({ range, from, to }, zone) {
 /**
  * @param {Period} period
  * @param {string} zone
+ * @returns {TimeRange}
  */
-export function describePeriod(period, zone) {
+function instantsOf(period, zone) {
   const { from, to } = wallClockRange(period, zone);
-  return describeRange({ from: fromWallClock(from, zone), to: fromWallClock(to, zone) }, zone);
+  return { from: fromWallClock(from, zone), to: fromWallClock(to, zone) };
+}
+
+/**
+ * @param {Period} period
+ * @param {string} zone
+ */
+export const describePeriod = (period, zone) => describeRange(instantsOf(period, zone), zone);
+
+/**
+ * The part of the period that a reply covers, or null if it covers all of it or nothing.
+ * @param {Period} period
+ * @param {TimeRange} answered
+ * @param {string} zone
+ * @returns {TimeRange | null}
+ */
+export function shortenedRange(period, answered, zone) {
+  const asked = instantsOf(period, zone);
+  const startsLate = answered.from > asked.from + CLOCK_TOLERANCE_MS;
+  const endsEarly = answered.to < Math.min(asked.to, serverNow()) - CLOCK_TOLERANCE_MS;
+  if (answered.from >= answered.to || !(startsLate || endsEarly)) return null;
+  return { from: startsLate ? answered.from : asked.from, to: endsEarly ? answered.to : asked.to };
 }
 
 /**

@@ -6,6 +6,7 @@ import { h } from "../lib/dom.js";
 import { isChartable } from "../lib/series.js";
 import { commonLabels, labelOf } from "../lib/things.js";
 import { button } from "../lib/ui.js";
+import { inherited } from "./catalogue.js";
 import { addConstant } from "./constants-form.js";
 import { KINDS } from "./kinds.js";
 import { freeName } from "./names.js";
@@ -39,12 +40,13 @@ const narrowedTo = (catalogue, query, things) =>
   });
 
 /**
- * The first numeric field, narrowed by a label if its things measure in different units.
+ * The first numeric field, narrowed by a label if its things measure different things with it.
  * @param {Catalogue} catalogue
  * @param {boolean} prefersCounter
+ * @param {Thing[]} [shown] Things that have such a widget already. Another label is preferred.
  * @returns {WidgetQuery}
  */
-function firstQuery(catalogue, prefersCounter) {
+function firstQuery(catalogue, prefersCounter, shown = []) {
   const latest = [...catalogue.latestByThing.values()];
   const choices = catalogue
     .fieldsOf({})
@@ -54,12 +56,38 @@ function firstQuery(catalogue, prefersCounter) {
     choices.find(({ settings }) => Boolean(settings.counter) === prefersCounter) ?? choices[0];
   if (!choice) return {};
   const query = { fields: [choice.field], ...(choice.settings.counter && { fn: "increase" }) };
-  if (catalogue.unitsOf(query).length < 2) return query;
+  if (!catalogue.mixesMeasures(query)) return query;
   const narrowed = narrowings(catalogue, query)
-    .filter((candidate) => catalogue.unitsOf(candidate).length === 1)
-    .map((candidate) => ({ candidate, count: catalogue.reporting(candidate).length }));
-  return narrowed.sort((a, b) => b.count - a.count)[0]?.candidate ?? query;
+    .filter((candidate) => !catalogue.mixesMeasures(candidate))
+    .map((candidate) => ({ candidate, things: catalogue.reporting(candidate) }))
+    .sort((a, b) => b.things.length - a.things.length);
+  const unshown = narrowed.find(({ things }) => !things.some((thing) => shown.includes(thing)));
+  return (unshown ?? narrowed[0])?.candidate ?? query;
 }
+
+/**
+ * The use of the meters that the dashboard's calculations of this kind do not cover yet, so that
+ * adding one three times gives electricity, heat and water.
+ * @param {Dashboard} dashboard
+ * @param {Catalogue} catalogue
+ * @param {WidgetKind} kind
+ * @returns {{query: WidgetQuery, medium?: string}} `medium` is the value of the label that sets
+ *   these meters apart from others.
+ */
+function nextMeters(dashboard, catalogue, kind) {
+  const shown = dashboard.widgets
+    .filter((widget) => widget.kind === kind)
+    .flatMap((widget) => Object.values(widget.queries ?? {}).map((own) => inherited(widget, own)))
+    .flatMap((query) => catalogue.selected(query));
+  const query = { ...firstQuery(catalogue, true, shown), fn: "increase" };
+  return { query, medium: Object.values(query.labels ?? {})[0] };
+}
+
+/**
+ * @param {string} title
+ * @param {string} [medium]
+ */
+const titleFor = (title, medium) => (medium ? `${title}: ${medium}` : title);
 
 /**
  * The key of the label that best tells a query's things apart, such as `flat`.
@@ -85,19 +113,20 @@ function preferLongRange(dashboard) {
 
 /** @type {Starter} */
 function useAndCost(dashboard, catalogue) {
-  const query = { ...firstQuery(catalogue, true), fn: "increase" };
+  const { query, medium } = nextMeters(dashboard, catalogue, "table");
   const key = groupingKey(catalogue, query);
   const things = catalogue.reporting(query);
   const grouped = things.filter((thing) => !key || labelOf(thing, key) !== null);
   const withoutMain =
     grouped.length < things.length ? narrowedTo(catalogue, query, grouped) : query;
-  const price = addConstant(dashboard);
+  const isWord = medium && /^[a-z]{1,32}$/i.test(medium);
+  const price = addConstant(dashboard, isWord ? `${medium}_price` : "price");
   const use = freeName("use", dashboard, []);
   if (key && !dashboard.widgets.length) dashboard.variables ??= [key];
   return {
     ...preferLongRange(dashboard),
     kind: "table",
-    title: "Use and cost",
+    title: titleFor("Use and cost", medium),
     by: key ? `label:${key}` : "thing",
     every: "1mo",
     // A total that includes the main meter would count the flats' use twice.
@@ -112,7 +141,7 @@ function useAndCost(dashboard, catalogue) {
 
 /** @type {Starter} */
 function mainMinusParts(dashboard, catalogue) {
-  const query = { ...firstQuery(catalogue, true), fn: "increase" };
+  const { query, medium } = nextMeters(dashboard, catalogue, "bar");
   const things = catalogue.reporting(query);
   const key = groupingKey(catalogue, query);
   // The main meter is usually the one that belongs to no flat.
@@ -131,7 +160,7 @@ function mainMinusParts(dashboard, catalogue) {
   return {
     ...preferLongRange(dashboard),
     kind: "bar",
-    title: "Main meter minus the others",
+    title: titleFor("Main meter minus the others", medium),
     every: "1mo",
     ignore_variables: true,
     queries: {

@@ -32,14 +32,15 @@ export const noThings = () =>
  * @param {Widget} widget
  * @param {WidgetReply} reply
  */
-export function noFigures({ kind, fn, queries }, { items, warnings }) {
-  if (queries) {
-    const reason = warnings?.[0] ?? "A figure that the formula needs is missing in this range.";
-    return emptyWidget("analysis", "No result", reason);
+export function noFigures({ kind, fn, queries }, { items, warnings, from, to }) {
+  const coversRange = queries || fn || kind === "line" || kind === "bar";
+  if (coversRange && from && from === to) {
+    const reason = "These dates are outside those that are shared with you.";
+    return emptyWidget("analysis", "Nothing to show", reason);
   }
-  if (fn || kind === "line" || kind === "bar") {
-    const reason = "These fields have no readings in this range.";
-    return emptyWidget("analysis", "No readings", reason);
+  if (queries && warnings?.length) return emptyWidget("analysis", "No result", warnings[0]);
+  if (coversRange) {
+    return emptyWidget("analysis", "No readings", "There are no readings in this range.");
   }
   if (!items.length) return noThings();
   return emptyWidget("analysis", "No readings", "These fields have not been reported yet.");
