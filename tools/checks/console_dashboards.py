@@ -189,6 +189,17 @@ def check_tenant(session: BrowserSession, api: Server) -> None:
     page.close()
 
 
+def check_tenancy(session: BrowserSession, api: Server) -> None:
+    scope = {"labels": {"flat": ["1a"]}, "from": f"{YEAR}-07-01"}
+    page = session.open(api.call("POST", f"{DASHBOARD}/shares", {"scope": scope}).json["url"], width=375)
+    expect(tile(page, "Use and cost")).to_contain_text("300.00")
+    expect(button(page, f"1 Jul {YEAR} to 31 Dec {YEAR}")).to_be_visible()
+    button(page, "Previous period").click()
+    expect(tile(page, "Use and cost")).to_contain_text("outside those that are shared with you")
+    report_ok("a tenancy's total stands under the tenancy's own dates")
+    page.close()
+
+
 def check_dead_link(session: BrowserSession, admin: Page, api: Server) -> None:
     button(admin, "Wall screen").click()
     button(admin, "Make a link for a screen").click()
@@ -214,6 +225,7 @@ def main() -> None:
         check_arranging_and_saving(session, page, api)
         check_reading(page)
         check_tenant(session, api)
+        check_tenancy(session, api)
         check_dead_link(session, page, api)
     report_ok("no errors in the browser's console")
 
