@@ -70,6 +70,21 @@ async fn a_main_meter_is_not_added_to_the_meters_behind_it() {
 }
 
 #[tokio::test]
+async fn the_field_of_a_rule_comes_first_and_radio_fields_are_left_out() {
+    let app = App::with_domain().await;
+    let rule = json!({"field": "temperature", "above": 8});
+    app.put("/v1/domains/acme/rules/warm", rule).await.is(201);
+    let reading = json!({"battery": 3, "f_cnt": 17, "f_port": 2, "lora.rssi": -97, "ldr": 40, "temperature": 4});
+    app.post(METRICS, reading).await.is(200);
+    let dashboard = usable_suggestion(&app).await;
+    let widgets = dashboard["widgets"].as_array().unwrap();
+    assert_eq!(
+        column(&widgets[5..], "fields"),
+        json!([["temperature"], ["battery"], ["ldr"]])
+    );
+}
+
+#[tokio::test]
 async fn odd_field_names_are_charted_and_a_position_gets_a_map() {
     let app = App::with_domain().await;
     let reading =

@@ -1,6 +1,9 @@
 //! Finds out what a domain's things measure, from a sample of their latest values.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use series::Value;
 use shared::{
@@ -15,6 +18,22 @@ use crate::{coordinates, inventory::Inventory};
 
 /// Bounds the cost, since each thing's latest values take a query.
 const SAMPLE_SIZE: usize = 100;
+/// Fields that describe the radio link, and not what the thing measures. The console's `fields.js`
+/// has the same list.
+const RADIO_FIELDS: &[&str] = &[
+    "rssi",
+    "rsrp",
+    "rsrq",
+    "snr",
+    "lqi",
+    "linkquality",
+    "fcnt",
+    "f_cnt",
+    "fport",
+    "f_port",
+    "dr",
+    "spreading_factor",
+];
 
 /// A numeric field that means the same in several things. A field `total` is two measures if it is
 /// in kWh for some things and in m³ for others.
@@ -26,6 +45,21 @@ pub struct Measure {
     pub name: Option<String>,
     pub is_counter: bool,
     order: Option<i32>,
+}
+
+impl Measure {
+    /// Whether someone has given the field a setting, and so takes an interest in it.
+    fn is_described(&self) -> bool {
+        self.is_counter || self.name.is_some() || self.unit.is_some() || self.order.is_some()
+    }
+
+    fn is_about_radio(&self) -> bool {
+        let field = self.field.to_lowercase();
+        let mut prefixes = RADIO_FIELDS
+            .iter()
+            .filter_map(|name| field.strip_suffix(name));
+        prefixes.any(|prefix| prefix.is_empty() || prefix.ends_with(['.', '_']))
+    }
 }
 
 /// What the sample shows.
@@ -65,12 +99,19 @@ impl<'a> Survey<'a> {
             }
         }
         let mut measures = Vec::from_iter(things_by_measure);
-        // A field that someone has taken the trouble to describe matters more than `rssi` does.
+        let watched = watched_fields(access).await?;
+        measures.retain(|(measure, _)| {
+            !measure.is_about_radio() || measure.is_described() || watched.contains(&measure.field)
+        });
         measures.sort_by_key(|(measure, things)| {
-            let is_described =
-                measure.is_counter || measure.name.is_some() || measure.unit.is_some();
             let order = measure.order.unwrap_or(i32::MAX);
-            (order, !is_described, Reverse(things.len()))
+            let is_watched = watched.contains(&measure.field);
+            (
+                order,
+                !is_watched,
+                !measure.is_described(),
+                Reverse(things.len()),
+            )
         });
         Ok(Self {
             measures,
@@ -78,6 +119,19 @@ impl<'a> Survey<'a> {
             is_complete: inventory.is_complete && sample.len() == inventory.things.len(),
         })
     }
+}
+
+/// The fields that the domain's first rules watch.
+async fn watched_fields(access: &Access<View>) -> Result<BTreeSet<String>> {
+    let request = PageRequest {
+        limit: SAMPLE_SIZE,
+        after: None,
+    };
+    let rules = alerting::rules::list(access, &request).await?.items;
+    Ok(rules
+        .into_iter()
+        .filter_map(|rule| rule.item.field)
+        .collect())
 }
 
 /// What one thing's latest values show.
