@@ -79,6 +79,7 @@ interface Thing {
   labels: StringMap;
   units: StringMap;
   attributes: JsonObject;
+  location: { lat: number; lon: number } | null;
   retention: string | null;
   disabled: boolean;
   fields?: Record<string, FieldSettings>;

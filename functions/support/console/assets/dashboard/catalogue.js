@@ -35,23 +35,26 @@ export class Catalogue {
    * @param {DomainContext} context
    * @param {Thing[]} things
    * @param {Map<string, ThingFields>} fieldsByThing
+   * @param {Rule[]} rules
    */
-  constructor(context, things, fieldsByThing) {
+  constructor(context, things, fieldsByThing, rules) {
     this.context = context;
     this.things = things;
     this.fieldsByThing = fieldsByThing;
+    this.watchedFields = rules.flatMap((rule) => rule.field ?? []);
     this.names = distinctThingNames(things);
     this.labelKeys = commonLabelKeys(things);
   }
 
   /** @param {DomainContext} context */
   static async load(context) {
-    /** @type {[Thing[], Map<string, ThingFields>]} */
-    const [things, fieldsByThing] = await Promise.all([
+    /** @type {[Thing[], Map<string, ThingFields>, Rule[]]} */
+    const [things, fieldsByThing, rules] = await Promise.all([
       listAll(context.paths.things),
       loadFieldsByThing(context),
+      listAll(context.paths.rules),
     ]);
-    return new Catalogue(context, things, fieldsByThing);
+    return new Catalogue(context, things, fieldsByThing, rules);
   }
 
   /**
@@ -119,7 +122,7 @@ export class Catalogue {
   /** @param {WidgetQuery} query */
   fieldsOf(query) {
     const latest = this.selected(query).flatMap(({ thing }) => this.latestByThing.get(thing) ?? []);
-    return fieldChoices(latest, this.fieldsByThing);
+    return fieldChoices(latest, this.fieldsByThing, this.watchedFields);
   }
 
   /**

@@ -19,11 +19,15 @@ export const functionsOf = ({ fn }) => fn?.split(",") ?? [];
 /**
  * @param {QueryInputs} inputs
  * @param {string} whenNone What the widget shows without a function.
+ * @param {() => void} [onFirst] Called when a query that had no function gets one.
  */
-export function functionFields(inputs, whenNone) {
+export function functionFields(inputs, whenNone, onFirst) {
   const [first = "", ...further] = functionsOf(inputs.target);
   /** @param {string} fn */
-  const set = (fn) => inputs.set("fn", fn && [fn, ...further].join(","));
+  const set = (fn) => {
+    if (fn && !first) onFirst?.();
+    inputs.set("fn", fn && [fn, ...further].join(","));
+  };
   const extras = { value: first, set, other: OTHER_FUNCTION_HINT };
   return [
     inputs.choice("fn", "Figure", [["", whenNone], ...FUNCTIONS], extras),

@@ -8,14 +8,14 @@ const MAX_HEIGHT = 40;
 /** @type {Record<WidgetKind, {width: number, height: number}>} */
 const DEFAULT_SIZES = {
   value: { width: 3, height: 2 },
-  status: { width: 12, height: 3 },
+  status: { width: 12, height: 4 },
   line: { width: 6, height: 4 },
   bar: { width: 6, height: 4 },
   table: { width: 6, height: 5 },
   map: { width: 6, height: 5 },
   alerts: { width: 6, height: 3 },
   text: { width: 3, height: 2 },
-  control: { width: 3, height: 2 },
+  control: { width: 6, height: 3 },
 };
 
 /**

@@ -72,6 +72,11 @@ function selectionFields(subject) {
     // The mean of a meter's readings says nothing, so a chart of a meter gets its use.
     if (isChart(widget) && catalogue.firstField(widget)?.settings.counter) widget.fn ??= "increase";
   };
+  // A table of latest values has a row for each thing. A figure would pool those rows into one.
+  const keepRows = () => {
+    if (widget.kind === "table" && !widget.queries) widget.by ??= "thing";
+  };
+  const withoutFunction = isChart(widget) ? "Usual (mean over time)" : "Latest value";
   /** @type {Options} */
   const alone = [["", widget.kind === "map" ? "None" : "All fields"]];
   const options = fieldOptions(catalogue, widget);
@@ -83,7 +88,7 @@ function selectionFields(subject) {
       row(
         inputs.chain("fields", choices, widget.fields ?? [], setFields),
         takes(widget, "fn") &&
-          functionFields(inputs, isChart(widget) ? "Usual (mean over time)" : "Latest value"),
+          functionFields(inputs, withoutFunction, keepRows),
       ),
   ];
 }

@@ -106,9 +106,10 @@ export const loadFieldsOf = (paths, names) => loadByThing(paths.fields, names);
  * or a unit here only if the things agree on it, and is hidden only if they all hide it.
  * @param {Iterable<LatestValues>} latestValues
  * @param {Map<string, ThingFields>} fieldsByThing
+ * @param {string[]} [watched] The fields that rules watch.
  * @returns {FieldChoice[]}
  */
-export function fieldChoices(latestValues, fieldsByThing) {
+export function fieldChoices(latestValues, fieldsByThing, watched) {
   /** @type {Map<string, FieldSettings[]>} */
   const settingsByField = new Map();
   for (const { thing, fields } of latestValues) {
@@ -119,7 +120,7 @@ export function fieldChoices(latestValues, fieldsByThing) {
   }
   const entries = [...settingsByField].map(([field, all]) => [field, commonSettings(all)]);
   const common = { thing: "", name: null, fields: Object.fromEntries(entries) };
-  const fields = sortFields(common, [...settingsByField.keys()].sort(compareText));
+  const fields = sortFields(common, [...settingsByField.keys()].sort(compareText), watched);
   const labels = distinctFieldLabels(common, fields);
   return fields.map((field) => ({
     field,

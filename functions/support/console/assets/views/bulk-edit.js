@@ -1,9 +1,10 @@
-// The dialog that edits the display names and the labels of many things in one table.
+// The dialog that edits the display names, labels and locations of many things in one table.
 
 import { sendJson } from "../lib/api.js";
 import { openFormDialog } from "../lib/dialogs.js";
 import { h, setChildren } from "../lib/dom.js";
 import { formatCount } from "../lib/format.js";
+import { formatLocation, LOCATION_EXAMPLE, parseLocation } from "../lib/location.js";
 import { commonLabelKeys, labelOf } from "../lib/things.js";
 import { button, notice, toast } from "../lib/ui.js";
 
@@ -13,9 +14,30 @@ const FIRST_LABEL_COLUMNS = 6;
 const MAX_VALUE_LENGTH = 256;
 
 /**
- * A column of inputs, one for each thing. `key` is a label's key, or null for the display name.
- * @typedef {{key: string | null, inputs: HTMLInputElement[], original: string[]}} EditColumn
+ * What a column edits. `label` is a label's key. The other columns have a `property`.
+ * @typedef {object} ColumnSubject
+ * @property {string} heading
+ * @property {string} [label]
+ * @property {"name" | "location"} [property]
+ * @property {string} [placeholder]
+ * @property {(thing: Thing) => string | null} read
  */
+/**
+ * A column of inputs, one for each thing.
+ * @typedef {ColumnSubject & {inputs: HTMLInputElement[], original: string[]}} EditColumn
+ */
+
+/** @type {ColumnSubject} */
+const NAME_COLUMN = { heading: "Display name", property: "name", read: (thing) => thing.name };
+/** @type {ColumnSubject} */
+const LOCATION_COLUMN = {
+  heading: "Location",
+  property: "location",
+  placeholder: LOCATION_EXAMPLE,
+  read: (thing) => formatLocation(thing.location),
+};
+/** @type {(label: string) => ColumnSubject} */
+const labelColumn = (label) => ({ heading: label, label, read: (thing) => labelOf(thing, label) });
 
 class EditTable {
   /** @type {EditColumn[]} */
@@ -30,24 +52,26 @@ class EditTable {
     this.rows = things.map(({ thing }) => h("tr", "", h("th", { scope: "row" }, thing)));
     const head = h("thead", "", this.headings, this.fillRow);
     this.element = h("div", "grid-table editable", h("table", "", head, h("tbody", "", this.rows)));
-    for (const key of [null, ...commonLabelKeys(things, FIRST_LABEL_COLUMNS)]) this.addColumn(key);
+    this.addColumn(NAME_COLUMN);
+    for (const key of commonLabelKeys(things, FIRST_LABEL_COLUMNS)) this.addColumn(labelColumn(key));
+    if (things.some((thing) => thing.location)) this.addColumn(LOCATION_COLUMN);
   }
 
-  /** @param {string | null} key */
-  addColumn(key) {
-    const heading = key ?? "Display name";
+  /** @param {ColumnSubject} subject */
+  addColumn(subject) {
+    const { heading, placeholder } = subject;
     const position = this.columns.length;
     /** @type {HTMLInputElement[]} */
     const inputs = this.things.map((thing, row) =>
       h("input", {
-        value: key === null ? thing.name : labelOf(thing, key),
+        value: subject.read(thing),
         maxlength: MAX_VALUE_LENGTH,
         "aria-label": `${heading} of ${thing.thing}`,
         onpaste: (/** @type {ClipboardEvent} */ event) => this.paste(event, row, position),
         onkeydown: (/** @type {KeyboardEvent} */ event) => moveDown(event, inputs[row + 1]),
       }),
     );
-    const fill = h("input", { maxlength: MAX_VALUE_LENGTH, "aria-label": `${heading} of all` });
+    const fill = h("input", { maxlength: MAX_VALUE_LENGTH, placeholder, "aria-label": `${heading} of all` });
     // An input drops line breaks, so edits are found by comparing with what it first held.
     const original = inputs.map((input) => input.value);
     let beforeFill = original;
@@ -66,13 +90,17 @@ class EditTable {
     this.headings.append(h("th", { scope: "col" }, heading));
     this.fillRow.append(h("td", "", h("div", "fill", fill, emptyButton)));
     for (const [row, input] of inputs.entries()) this.rows[row].append(h("td", "", input));
-    this.columns.push({ key, inputs, original });
+    const column = { ...subject, inputs, original };
+    this.columns.push(column);
+    return column;
   }
 
-  /** @param {string} key */
-  showLabel(key) {
-    if (!this.columns.some((column) => column.key === key)) this.addColumn(key);
-    this.columns.find((column) => column.key === key)?.inputs[0].focus();
+  /** @param {ColumnSubject} subject */
+  showColumn(subject) {
+    const present = this.columns.find(
+      ({ label, property }) => label === subject.label && property === subject.property,
+    );
+    (present ?? this.addColumn(subject)).inputs[0].focus();
   }
 
   /**
@@ -107,12 +135,17 @@ class EditTable {
         ({ inputs, original }) => inputs[row].value !== original[row],
       );
       if (!edited.length) return [];
-      const changes = new Map(
-        edited.map(({ key, inputs }) => [key, inputs[row].value.trim() || null]),
-      );
-      const name = changes.get(null);
-      changes.delete(null);
-      return { thing, name, labels: changes.size ? Object.fromEntries(changes) : undefined };
+      /** @type {JsonObject} */
+      const patch = { thing };
+      const labels = new Map();
+      for (const { label, property, inputs } of edited) {
+        const text = inputs[row].value.trim();
+        if (property === "location") patch.location = parseLocation(text, `Location of ${thing}`);
+        else if (property === "name") patch.name = text || null;
+        else labels.set(label, text || null);
+      }
+      if (labels.size) patch.labels = Object.fromEntries(labels);
+      return patch;
     });
   }
 }
@@ -129,7 +162,7 @@ function moveDown(event, next) {
 }
 
 /** @param {EditTable} table */
-function addLabelControls(table) {
+function addColumnControls(table) {
   const key = h("input", { "aria-label": "New label", placeholder: "Such as site" });
   const add = button("Add a label", () => {
     const text = key.value.trim();
@@ -138,7 +171,7 @@ function addLabelControls(table) {
     );
     if (!key.reportValidity()) return;
     key.value = "";
-    table.showLabel(text);
+    table.showColumn(labelColumn(text));
   });
   // A refusal that stayed would also keep the whole form from being saved.
   for (const type of ["input", "blur"]) key.addEventListener(type, () => key.setCustomValidity(""));
@@ -147,7 +180,8 @@ function addLabelControls(table) {
     event.preventDefault();
     add.click();
   });
-  return h("div", "toolbar unpadded", key, add);
+  const locations = button("Set locations", () => table.showColumn(LOCATION_COLUMN));
+  return h("div", "toolbar unpadded", key, add, locations);
 }
 
 /**
@@ -159,8 +193,8 @@ export function openBulkEdit(context, things) {
     throw new Error(`Select at most ${MAX_THINGS} things to edit them in one table.`);
   }
   const table = new EditTable(things);
-  const hint = "An empty cell removes the name or the label. You can paste from a spreadsheet.";
-  const fields = [h("p", "muted", hint), table.element, table.messages, addLabelControls(table)];
+  const hint = "An empty cell removes what was in it. You can paste from a spreadsheet.";
+  const fields = [h("p", "muted", hint), table.element, table.messages, addColumnControls(table)];
   const title = `Edit ${formatCount(things.length, "thing")}`;
   const dialog = openFormDialog(title, fields, "Save", async () => {
     const patches = table.patches();

@@ -3,6 +3,7 @@
 import { listAll } from "../lib/api.js";
 import { isoDate } from "../lib/calendar.js";
 import { h, setChildren } from "../lib/dom.js";
+import { distinctThingNames } from "../lib/fields.js";
 import { DAY_MS } from "../lib/durations.js";
 import { dateFormat, formatCount, fromWallClock, toWallClock } from "../lib/format.js";
 import { field, input, select } from "../lib/forms.js";
@@ -72,10 +73,11 @@ export function describeScope(scope, zone = new Intl.DateTimeFormat().resolvedOp
  * @param {Set<string>} chosen
  */
 function choiceList(legend, texts, chosen) {
-  const others = [...texts.keys()].filter((value) => !chosen.has(value)).sort(compareText);
-  const values = [...chosen, ...others];
   /** @param {string} value */
   const textOf = (value) => texts.get(value) ?? value;
+  const others = [...texts.keys()].filter((value) => !chosen.has(value));
+  others.sort((a, b) => compareText(textOf(a), textOf(b)));
+  const values = [...chosen, ...others];
   /** @param {string} value */
   const box = (value) => {
     const onchange = () => chosen.delete(value) || chosen.add(value);
@@ -85,7 +87,7 @@ function choiceList(legend, texts, chosen) {
   const list = h("div", "choices");
   const show = () => {
     const wanted = search.value.trim().toLowerCase();
-    const found = values.filter((value) => textOf(value).toLowerCase().includes(wanted));
+    const found = values.filter((value) => `${textOf(value)} ${value}`.toLowerCase().includes(wanted));
     const hidden = found.length - MAX_SHOWN;
     const more = hidden > 0 && h("small", "", `Search to see ${hidden.toLocaleString()} more.`);
     setChildren(list, found.slice(0, MAX_SHOWN).map(box), more);
@@ -208,15 +210,12 @@ export async function scopePicker(context, initialScope) {
     return scope;
   };
 
-  const names = new Map(
-    things.map(({ thing, name }) => [thing, name ? `${name} (${thing})` : thing]),
-  );
   const summary = h("p", { class: "muted", role: "status" });
   const details = h(
     "div",
     "contents",
     labelChoices(things, labels),
-    choiceList("These things, whatever their labels", names, named),
+    choiceList("These things, whatever their labels", distinctThingNames(things), named),
     summary,
     h("div", "day-pair", field("First day", firstDay.control), field("Last day", lastDay.control)),
     h(

@@ -16,6 +16,7 @@ import {
 } from "../lib/forms.js";
 import { mergePatch, prettyJson } from "../lib/json.js";
 import { thingsHref } from "../lib/links.js";
+import { formatLocation, LOCATION_EXAMPLE, parseLocation } from "../lib/location.js";
 import { button, card, toast } from "../lib/ui.js";
 import { saveWithRetentionCheck } from "./retention.js";
 import { transfersCard } from "./thing-transfers.js";
@@ -45,6 +46,11 @@ function settingsFields({ domain, scope }, thing) {
         input("aliases", thing.aliases?.join(" "), { autocapitalize: "off" }),
         "The IDs of other devices that write to this thing, separated by spaces.",
       ),
+    field(
+      "Location",
+      input("location", formatLocation(thing.location), { placeholder: LOCATION_EXAMPLE }),
+      "Latitude and longitude, for maps. A thing that reports its position needs none.",
+    ),
     field("Attributes", textarea("attributes", prettyJson(thing.attributes)), "Any JSON object."),
     !scope &&
       field(
@@ -79,6 +85,7 @@ function saveSettings(context, thing, values) {
     ...domainWide,
     name: values.name || null,
     units: parsePairs(values.units, thing.units),
+    location: parseLocation(values.location, "Location"),
     attributes: parseObject(values.attributes),
     disabled: "disabled" in values,
   };

@@ -27,8 +27,19 @@ const VIEW_MARGIN = 0.15;
  * @property {string} name
  * @property {import("./figures.js").Row} row
  * @property {Leaflet.LatLngTuple} latLng
- * @typedef {{x: number, y: number, members: Place[]}} Cluster
+ * @typedef {{x: number, y: number, members: Place[], name: string}} Cluster
  */
+
+/**
+ * The words with which all the names begin, so that "Altona dairy" and "Altona fish" share a marker
+ * named "Altona". It is empty if there are none.
+ * @param {Place[]} members
+ */
+function sharedName(members) {
+  const [first, ...others] = members.map(({ name }) => name.split(" "));
+  const end = first.findIndex((word, index) => others.some((words) => words[index] !== word));
+  return (end < 0 ? first : first.slice(0, end)).join(" ").replace(/[\s,:·–-]+$/, "");
+}
 
 /**
  * Whether a marker's name fits on its right without covering another marker or name.
@@ -36,8 +47,8 @@ const VIEW_MARGIN = 0.15;
  * @param {Cluster[]} all
  */
 function hasRoomForName(own, all) {
-  if (own.members.length > 1 || all.length > MAX_LABELS) return false;
-  const width = Math.min(own.members[0].name.length * LABEL_CHARACTER_WIDTH, MAX_LABEL_WIDTH);
+  if (!own.name || all.length > MAX_LABELS) return false;
+  const width = Math.min(own.name.length * LABEL_CHARACTER_WIDTH, MAX_LABEL_WIDTH);
   return !all.some(
     ({ x, y }) =>
       x > own.x &&
@@ -47,16 +58,16 @@ function hasRoomForName(own, all) {
 }
 
 /**
- * @param {Place[]} members The most urgent comes first, and gives the marker its colour.
+ * @param {Cluster} own Its most urgent member comes first, and gives the marker its colour.
  * @param {boolean} showsName
  */
-function markerButton(members, showsName) {
-  const [{ item, name }] = members;
+function markerButton({ members, name }, showsName) {
+  const [{ item }] = members;
   const status = item.status && STATUSES[item.status];
   const isGroup = members.length > 1;
   const alike = members.filter((member) => member.item.status === item.status);
   const title = isGroup
-    ? [formatCount(members.length, "thing"), status && `${status.text}: ${alike.length}`]
+    ? [name, formatCount(members.length, "thing"), status && `${status.text}: ${alike.length}`]
     : [name, status?.text];
   const label = title.filter(Boolean).join(". ");
   const className = `drawing-marker ${status?.className ?? "information"} ${isGroup ? "group" : ""}`;
@@ -104,12 +115,12 @@ export class Markers {
     const earlier = this.#shown;
     this.#shown = new Map();
     for (const one of visible) {
-      const { members } = one;
+      const { members, name } = one;
       const showsName = hasRoomForName(one, visible);
-      const [{ item, name, latLng }] = members;
+      const [{ item, latLng }] = members;
       const statuses = members.map((member) => member.item.status?.[0]).join("");
       const key = JSON.stringify([item.thing, name, latLng, members.length, statuses, showsName]);
-      const marker = earlier.get(key)?.marker ?? this.#addMarker(key, members, showsName);
+      const marker = earlier.get(key)?.marker ?? this.#addMarker(key, one, showsName);
       earlier.delete(key);
       this.#shown.set(key, { marker, members });
     }
@@ -133,7 +144,8 @@ export class Markers {
       const radius = this.#places.length > MAX_SPARSE_THINGS ? DENSE_RADIUS : SPARSE_RADIUS;
       /** @param {Place} place */
       const pointOf = ({ latLng }) => this.map.project(latLng, zoom);
-      this.#clustered = { zoom, clusters: cluster(this.#places, pointOf, radius) };
+      const clusters = cluster(this.#places, pointOf, radius).map((one) => ({ ...one, name: sharedName(one.members) }));
+      this.#clustered = { zoom, clusters };
     }
     const view = this.map.getBounds().pad(VIEW_MARGIN);
     return this.#clustered.clusters.filter(({ members }) => view.contains(members[0].latLng));
@@ -141,12 +153,13 @@ export class Markers {
 
   /**
    * @param {string} key
-   * @param {Place[]} members
+   * @param {Cluster} own
    * @param {boolean} showsName
    */
-  #addMarker(key, members, showsName) {
+  #addMarker(key, own, showsName) {
+    const { members } = own;
     // Leaflet would parse a string as HTML, and it appends an element as it is.
-    const html = markerButton(members, showsName);
+    const html = markerButton(own, showsName);
     const icon = this.leaflet.divIcon({ html, className: "", iconSize: [0, 0] });
     const marker = this.leaflet.marker(members[0].latLng, { icon, keyboard: false });
     marker.on("click", () => this.onSelect(this.#shown.get(key)?.members ?? members));

@@ -149,7 +149,7 @@ class MapView {
       statuses_omitted && h("span", "badge information", "Blue: not checked for silence"),
       missing > 0 && h("span", "badge", `Without a position: ${missing.toLocaleString()}`),
     );
-    const reason = "These things have no location, and have reported no latitude and longitude.";
+    const reason = "These things report no position, and have no location in their settings.";
     const whenEmpty = missing ? emptyWidget("place", "No positions", reason) : noThings();
     setChildren(this.#empty, !items.length && whenEmpty);
   }
