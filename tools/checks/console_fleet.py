@@ -150,6 +150,11 @@ def check_bulk_edit(page: Page, api: Server) -> None:
     page.evaluate("navigator.clipboard.writeText('1\\r\\n2\\r\\n')")
     page.keyboard.press("Control+V")
     expect(page.get_by_label("floor of b2")).to_have_value("2")
+    button(page, "Set locations").click()
+    page.get_by_label("Location of b2").fill("53,55")
+    button(page, "Save").click()
+    expect(page.get_by_text("Location of b2: “53,55” is not a location.")).to_be_visible()
+    page.get_by_label("Location of b2").fill("53.55, -9.9")
     api.call("PATCH", "/v1/domains/shop/things/b2", {"name": "Renamed meanwhile"})
     button(page, "Save").click()
     expect(page.get_by_text("Saved 2 things.")).to_be_visible()
@@ -159,7 +164,8 @@ def check_bulk_edit(page: Page, api: Server) -> None:
         ["Renamed meanwhile", {"site": "East", "floor": "2"}],
         [FORMULA, {"site": "East", "floor": "1"}],
     ], things
-    report_ok("names and labels are edited in one table, and only the edited cells are saved")
+    assert api.get("/v1/domains/shop/things/b2")["location"] == {"lat": 53.55, "lon": -9.9}
+    report_ok("names, labels and locations are edited in one table, and only the edited cells are saved")
 
 
 def check_alerts(page: Page, api: Server) -> None:

@@ -60,11 +60,12 @@ def check_manager(session: BrowserSession, link: str, api: Api) -> None:
     expect(button(page, "Add a calibration")).to_be_visible()
     expect(button(page, "Delete values…")).to_have_count(0)
     page.locator(".tabs").get_by_role("link", name="Settings").click()
-    submit(page, "Save", {"Display name": "Dairy"})
+    submit(page, "Save", {"Display name": "Dairy", "Location": "53.55 9.9"})
     expect_heading(page, "Dairy")
     expect(page.get_by_label("Labels", exact=True)).to_have_count(0)
     expect(button(page, "Delete…")).to_have_count(0)
-    harness.expect(api.get(f"{DOMAIN}/things/fridge-1")["labels"], {"shop": "s01"}, "a scoped editor saves a thing")
+    saved = {"labels": {"shop": "s01"}, "location": {"lat": 53.55, "lon": 9.9}}
+    harness.expect(api.get(f"{DOMAIN}/things/fridge-1"), saved, "a scoped editor saves a thing")
 
     for item in ["Rules", "Profiles"]:
         navigate(page, item)

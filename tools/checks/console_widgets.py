@@ -60,7 +60,7 @@ def create_map(api: Api) -> None:
     """A ferry has crossed the antimeridian, and two buoys share a spot just beyond it."""
     api.call("POST", "/v1/domains", {"domain": "shop", "timezone": ZONE.key})
     spot = {"lat": -17, "lon": -179.5}
-    buoys = [{"thing": f"buoy-{number}", "location": spot} for number in (1, 2)]
+    buoys = [{"thing": f"buoy-{number}", "name": f"Reef {number}", "location": spot} for number in (1, 2)]
     api.call("POST", f"{SHOP}/things", [*buoys, {"thing": "ferry", "name": HOSTILE}])
     route = enumerate([179.4, 179.9, -179.8])
     readings = [{"timestamp": ago(hours=hours), "latitude": -16.8, "longitude": east} for hours, east in route]
@@ -180,7 +180,7 @@ def check_controls(page: Page, api: Api) -> None:
 def check_map(page: Page) -> None:
     view = widget(page, "map")
     ferry = button(view, f"{HOSTILE}. No alert")
-    buoys = view.get_by_role("button", name="2 things")
+    buoys = view.get_by_role("button", name="Reef. 2 things")
     expect(ferry).to_be_in_viewport()
     distance = box(buoys)["x"] - box(ferry)["x"]
     track = box(view.locator(".drawing-track"))
@@ -188,7 +188,7 @@ def check_map(page: Page) -> None:
     expect(view.locator(".drawing-scale")).to_contain_text("km")
     details = view.get_by_role("group", name="Selected things")
     buoys.click()
-    expect(details.get_by_role("link")).to_have_text(["buoy-1", "buoy-2"])
+    expect(details.get_by_role("link")).to_have_text(["Reef 1", "Reef 2"])
     ferry.press("Enter")
     expect(details.get_by_role("link")).to_have_text([HOSTILE])
     page.keyboard.press("Escape")

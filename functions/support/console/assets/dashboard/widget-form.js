@@ -87,8 +87,7 @@ function selectionFields(subject) {
     takes(widget, "fields") &&
       row(
         inputs.chain("fields", choices, widget.fields ?? [], setFields),
-        takes(widget, "fn") &&
-          functionFields(inputs, withoutFunction, keepRows),
+        takes(widget, "fn") && functionFields(inputs, withoutFunction, keepRows),
       ),
   ];
 }

@@ -53,7 +53,8 @@ class EditTable {
     const head = h("thead", "", this.headings, this.fillRow);
     this.element = h("div", "grid-table editable", h("table", "", head, h("tbody", "", this.rows)));
     this.addColumn(NAME_COLUMN);
-    for (const key of commonLabelKeys(things, FIRST_LABEL_COLUMNS)) this.addColumn(labelColumn(key));
+    for (const key of commonLabelKeys(things, FIRST_LABEL_COLUMNS))
+      this.addColumn(labelColumn(key));
     if (things.some((thing) => thing.location)) this.addColumn(LOCATION_COLUMN);
   }
 
@@ -71,7 +72,11 @@ class EditTable {
         onkeydown: (/** @type {KeyboardEvent} */ event) => moveDown(event, inputs[row + 1]),
       }),
     );
-    const fill = h("input", { maxlength: MAX_VALUE_LENGTH, placeholder, "aria-label": `${heading} of all` });
+    const fill = h("input", {
+      maxlength: MAX_VALUE_LENGTH,
+      placeholder,
+      "aria-label": `${heading} of all`,
+    });
     // An input drops line breaks, so edits are found by comparing with what it first held.
     const original = inputs.map((input) => input.value);
     let beforeFill = original;

@@ -3,8 +3,8 @@
 import { listAll } from "../lib/api.js";
 import { isoDate } from "../lib/calendar.js";
 import { h, setChildren } from "../lib/dom.js";
-import { distinctThingNames } from "../lib/fields.js";
 import { DAY_MS } from "../lib/durations.js";
+import { distinctThingNames } from "../lib/fields.js";
 import { dateFormat, formatCount, fromWallClock, toWallClock } from "../lib/format.js";
 import { field, input, select } from "../lib/forms.js";
 import { commonLabelKeys, compareText, labelOf } from "../lib/things.js";
@@ -87,7 +87,9 @@ function choiceList(legend, texts, chosen) {
   const list = h("div", "choices");
   const show = () => {
     const wanted = search.value.trim().toLowerCase();
-    const found = values.filter((value) => `${textOf(value)} ${value}`.toLowerCase().includes(wanted));
+    const found = values.filter((value) =>
+      `${textOf(value)} ${value}`.toLowerCase().includes(wanted),
+    );
     const hidden = found.length - MAX_SHOWN;
     const more = hidden > 0 && h("small", "", `Search to see ${hidden.toLocaleString()} more.`);
     setChildren(list, found.slice(0, MAX_SHOWN).map(box), more);

@@ -144,7 +144,10 @@ export class Markers {
       const radius = this.#places.length > MAX_SPARSE_THINGS ? DENSE_RADIUS : SPARSE_RADIUS;
       /** @param {Place} place */
       const pointOf = ({ latLng }) => this.map.project(latLng, zoom);
-      const clusters = cluster(this.#places, pointOf, radius).map((one) => ({ ...one, name: sharedName(one.members) }));
+      const clusters = cluster(this.#places, pointOf, radius).map((one) => ({
+        ...one,
+        name: sharedName(one.members),
+      }));
       this.#clustered = { zoom, clusters };
     }
     const view = this.map.getBounds().pad(VIEW_MARGIN);
