@@ -14,6 +14,7 @@ SKIPPED_TESTS = [
     "serve::",
     "stalls::",
     "stored::",
+    "dashboards::demo::",
     # These tests have so many rows or fields that they take too long on moto.
     "aggregates::intervals::a_replaced_meter",
     "commands::",
@@ -21,6 +22,12 @@ SKIPPED_TESTS = [
     "ranges::a_file_with_no_limit",
     "ranges::sparse_fields::",
     "expanding_input::a_thingsboard_reading",
+    "dashboards::storage::a_domain_has_a_limited",
+    "dashboards::suggestion::a_large_domain",
+    "scope_reads::figures::",
+    "shares::limits::",
+    "widgets::landlord::",
+    "widgets::scopes::a_tenant",
     "tables::a_sparse_page",
     "transfers::interrupted::",
     # These tests use the embedded store's DynamoDB port. checks.find_stack and `check_existing_tables` replace them.
@@ -45,9 +52,11 @@ SKIPPED_TESTS = [
     "stream::",
     "time_index::",
     "transfers::streamed::",
+    "usage::",
     # These tests repeat the access grid or its set-up, which is the slowest test on moto.
     "audit::every_change",
     "documents::every_grant_of_the_template_is_used",
+    "scope_reads::markers::",
     # This test names the table `iot-metrics`, but on moto each test has its own table prefix.
     "faults::unprocessed_items_are_sent_again",
     # These tests count capacity units, for which moto reports fixed values.
@@ -63,6 +72,7 @@ SKIPPED_TESTS = [
     "fleets::the_time_index_costs",
     "ranges::across_things::four_times",
     "ranges::large_rows::",
+    "scope_reads::lists::a_scope_that_names",
     "writing::a_thing_key_s_reading_costs",
 ]
 TABLE_KEYS = {
