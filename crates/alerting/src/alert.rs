@@ -96,8 +96,8 @@ pub(crate) struct StoredAlert {
 }
 
 impl Alert {
-    /// Whether the scope shows this alert, whose thing has `labels`. An alert that began outside
-    /// the scope's times is hidden, because it tells of readings from then.
+    /// Whether the scope covers this alert's thing, which has `labels`, and the readings that
+    /// raised the alert.
     pub(crate) fn is_within(&self, scope: &Scope, labels: &BTreeMap<String, String>) -> bool {
         let times = scope.time_range();
         scope.covers(&self.thing, labels)

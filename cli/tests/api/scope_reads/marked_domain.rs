@@ -160,7 +160,7 @@ async fn add_alerts(app: &App) -> Vec<String> {
         (
             "t1",
             EARLY_TIME,
-            json!({"rule": "zzearly", "value": 7_770_022}),
+            json!({"rule": "zzearly", "value": 7_770_022, "state": "resolved", "resolved_at": EARLY_TIME}),
         ),
         (
             "t1",

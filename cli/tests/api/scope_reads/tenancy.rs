@@ -163,3 +163,22 @@ async fn alerts_are_shown_as_they_were_when_the_tenancy_ended() {
         .await
         .refuses(403, "a time that has ended");
 }
+
+#[tokio::test]
+async fn an_alert_from_before_the_tenancy_is_shown_while_it_fires_without_its_past() {
+    let app = app_with_readings().await;
+    let before = "2025-11-09T00:00:00Z";
+    let past = json!({"value": 7, "acked_by": "admin", "acked_at": before, "note": "n", "note_by": "admin"});
+    let id = put_alert(&app, "t1", before, past).await;
+    let firing = format!("{ACME}/alerts?state=firing");
+    let keys = format!("{ACME}/keys");
+    let viewer_from = |from| json!({"role": "viewer", "scope": {"things": ["t1"], "from": from}});
+
+    let tenant = app.key(&keys, viewer_from(FROM)).await;
+    let shown = json!({"id": id, "state": "firing", "since": FROM, "fired_at": FROM, "value": null,
+        "acked_at": FROM, "note": null});
+    tenant.get(&firing).await.has(json!({"items": [shown]}));
+
+    let future_tenant = app.key(&keys, viewer_from("2030-01-01T00:00:00Z")).await;
+    future_tenant.get(&firing).await.has(json!({"items": []}));
+}

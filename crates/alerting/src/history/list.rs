@@ -49,7 +49,12 @@ async fn read_page(
     request: &PageRequest,
 ) -> Result<Page<Alert>> {
     let records = &viewer.records;
-    let mut range = range.intersection(viewer.times());
+    let times = viewer.times();
+    let mut range = range.intersection(times);
+    // An alert that fired before the scope began, and still fires, is shown as firing from then.
+    if filter.state == Some(AlertState::Firing) && range.contains(times.from) {
+        range.from = Range::ALL.from;
+    }
     // DynamoDB refuses bounds that are in the wrong order.
     range.to = range.to.max(range.from);
     let prefix = match filter.state {

@@ -26,7 +26,7 @@ impl<'a> Viewer<'a> {
         }
     }
 
-    /// The times in which the alerts that the caller sees have fired.
+    /// The times of the caller's scope.
     pub fn times(&self) -> Range {
         self.scope.map_or(Range::ALL, Scope::time_range)
     }
@@ -47,11 +47,24 @@ impl<'a> Viewer<'a> {
         alerts.retain(|PageItem { item: stored, .. }| {
             let item = things.get(&thing_key(stored)).cloned();
             item.and_then(Stored::<Thing>::decode).is_some_and(|thing| {
-                let is_in_scope = |scope| stored.alert.is_within(scope, &thing.value.labels);
-                thing.is_live() && stored.belongs_to(&thing) && self.scope.is_none_or(is_in_scope)
+                thing.is_live()
+                    && stored.belongs_to(&thing)
+                    && self.is_in_scope(&stored.alert, &thing.value)
             })
         });
         Ok(alerts)
+    }
+
+    /// Whether the scope covers the thing, and a moment at which the alert was firing.
+    fn is_in_scope(&self, alert: &Alert, thing: &Thing) -> bool {
+        let Some(scope) = self.scope else {
+            return true;
+        };
+        let times = scope.time_range();
+        let last_firing = alert.resolved_at.unwrap_or(self.records.store.now());
+        scope.covers(&thing.thing, &thing.labels)
+            && alert.fired_at < times.to
+            && last_firing >= times.from
     }
 
     /// Like [`Self::keep_visible`], for one alert.
@@ -63,9 +76,10 @@ impl<'a> Viewer<'a> {
         Ok(!self.keep_visible(vec![listed]).await?.is_empty())
     }
 
-    /// A visible alert, without the usernames and the later events that the caller may not see.
+    /// A visible alert, without the usernames, and the earlier and later events, that the caller may not see.
     pub fn show(&self, mut alert: Alert) -> Alert {
         let own_name = self.caller.token().actor();
+        hide_events_before(&mut alert, self.times().from, &own_name);
         let end = self.times().to;
         if end <= self.records.store.now() {
             hide_events_from(&mut alert, end, &own_name);
@@ -81,6 +95,17 @@ impl<'a> Viewer<'a> {
     }
 }
 
+/// Shows an older alert as if it had fired at `start`, when the scope of the caller `own_name` began.
+fn hide_events_before(alert: &mut Alert, start: Timestamp, own_name: &str) {
+    alert.since = alert.since.max(start);
+    if alert.fired_at < start {
+        alert.fired_at = start;
+        alert.value = serde_json::Value::Null;
+        alert.acked_at = alert.acked_at.map(|at| at.max(start));
+        hide_note_of_others(alert, own_name);
+    }
+}
+
 /// Shows the alert as it was at `end`, when the scope of the caller `own_name` ended.
 fn hide_events_from(alert: &mut Alert, end: Timestamp, own_name: &str) {
     if alert.resolved_at.is_none_or(|at| at >= end) {
@@ -92,7 +117,11 @@ fn hide_events_from(alert: &mut Alert, end: Timestamp, own_name: &str) {
         alert.acked_at = None;
         alert.acked_by = None;
     }
-    // A note has no time, so only the caller's own note is known to be from before the end.
+    hide_note_of_others(alert, own_name);
+}
+
+/// A note has no time, so only the caller's own note is known to be from within the scope's times.
+fn hide_note_of_others(alert: &mut Alert, own_name: &str) {
     if alert.note_by.as_deref() != Some(own_name) {
         alert.note = None;
         alert.note_by = None;
