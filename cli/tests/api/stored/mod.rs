@@ -154,11 +154,19 @@ fn write_a_folder() {
         "/rules/r",
         json!({"field": "w", "above": 8, "things": ["t1"]}),
     );
+    within("PUT", "/profiles/p", json!({"units": {"v": "V"}}));
+    within("PATCH", "", json!({"brand": {"name": "Acme"}}));
+    let scope = json!({"labels": {"a": ["b"]}, "from": "2025-01-01T00:00:00Z"});
+    within("POST", "/keys", json!({"role": "viewer", "scope": scope}));
+    let widget = json!({"id": "v", "kind": "line", "fields": ["v"]});
+    within("PUT", "/dashboards/d", json!({"widgets": [widget]}));
+    within("POST", "/dashboards/d/shares", json!({"scope": scope}));
     within("POST", "/things/t1/metrics", json!({"w": 9}));
     while within("GET", "/alerts", Value::Null)["items"] == json!([]) {
         std::thread::sleep(std::time::Duration::from_millis(200));
     }
     let paths = "/memberships /things /things/t1/state /things/t1/keys /channels /rules /alerts /alerts?state=firing /audit \
+                 /profiles /brand /keys /dashboards /dashboards/d/shares \
                  /metrics /metrics?via=time_index&things=t1 /metrics/latest /metrics/aggregate?every=1d&fn=sum,count&by=thing";
     let paths = paths
         .split(' ')
