@@ -237,7 +237,7 @@ impl Fixture {
             .is(201);
         app.post(
             "/v1/domains/acme/things",
-            json!([{"thing": "t1"}, {"thing": "t2"}]),
+            json!([{"thing": "t1"}, {"thing": "t2", "labels": {"site": "a"}}]),
         )
         .await
         .is(201);

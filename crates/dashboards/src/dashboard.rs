@@ -53,14 +53,19 @@ impl Dashboard {
     pub(crate) fn replace_thing(&mut self, old: &Name, new: &Name) {
         for widget in &mut self.widgets {
             for query in widget.queries.values_mut().chain([&mut widget.query]) {
-                if query.things.contains(new) {
-                    query.things.retain(|name| name != old);
-                }
-                for name in query.things.iter_mut().filter(|name| *name == old) {
-                    *name = new.clone();
-                }
+                replace_name(&mut query.things, old, new);
+                replace_name(&mut query.except, old, new);
             }
         }
+    }
+}
+
+fn replace_name(names: &mut Vec<Name>, old: &Name, new: &Name) {
+    if names.contains(new) {
+        names.retain(|name| name != old);
+    }
+    for name in names.iter_mut().filter(|name| *name == old) {
+        *name = new.clone();
     }
 }
 

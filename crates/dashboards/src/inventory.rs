@@ -35,6 +35,12 @@ impl Inventory {
         })
     }
 
+    /// Whether any of the things has a label with this key.
+    pub fn has_label(&self, key: &str) -> bool {
+        let mut things = self.things.values();
+        things.any(|thing| thing.labels.contains_key(key))
+    }
+
     /// Whether the query selects at least one of the things.
     pub fn has_match(&self, query: &WidgetQuery) -> bool {
         let has_labels = |thing: &Thing| {

@@ -28,6 +28,9 @@ pub struct WidgetQuery {
     /// Only things with all these labels.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
+    /// Leaves out these things, such as a main meter. Things that are added later still count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub except: Vec<Name>,
     /// Only these fields.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<String>,
@@ -81,6 +84,7 @@ impl WidgetQuery {
     pub fn check(&self) -> Result<()> {
         for (property, count, limit) in [
             ("things", self.things.len(), MAX_THINGS),
+            ("except", self.except.len(), MAX_THINGS),
             ("labels", self.labels.len(), MAX_LABELS),
             ("fields", self.fields.len(), MAX_FIELDS),
         ] {
@@ -105,6 +109,7 @@ impl WidgetQuery {
         Self {
             things: own_or_inherited(own.things, inherited.things),
             labels: inherited.labels,
+            except: own_or_inherited(own.except, inherited.except),
             fields: own_or_inherited(own.fields, inherited.fields),
             function: own.function.or(inherited.function),
             every: own.every.or(inherited.every),
@@ -135,7 +140,7 @@ impl WidgetQuery {
         self.group_params().group_by().map_err(as_invalid)
     }
 
-    /// Selects the query's things, before any variable narrows them.
+    /// Selects the query's things, before `except` and the variables narrow them.
     pub fn thing_filter(&self) -> Result<ThingFilter> {
         let mut labels = Vec::<Label>::new();
         for (key, value) in &self.labels {

@@ -1,8 +1,12 @@
 //! Cuts a definition down to what a caller with a scope may see.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    slice,
+};
 
 use fields::Expression;
+use store::Name;
 use telemetry::VisibleThings;
 
 use crate::{Widget, WidgetKind, WidgetQuery, dashboard::Dashboard};
@@ -42,12 +46,14 @@ fn narrow_widget(widget: &mut Widget, visible: &VisibleThings) -> bool {
         let effective = query.inheriting(&widget.query);
         query.things = effective.things;
         query.labels = effective.labels;
+        query.except = effective.except;
         if !narrow_query(query, visible) {
             hidden.insert(name.clone());
         }
     }
     widget.query.things.clear();
     widget.query.labels.clear();
+    widget.query.except.clear();
     widget.queries.retain(|name, _| !hidden.contains(name));
     let has_value = |formula: &String| !names_in(formula).iter().any(|name| hidden.contains(name));
     widget.formulas().any(has_value)
@@ -59,6 +65,12 @@ fn narrow_query(query: &mut WidgetQuery, visible: &VisibleThings) -> bool {
         return false;
     };
     query.things = names;
+    let is_visible = |name: &Name| {
+        visible
+            .narrow(slice::from_ref(name), &BTreeMap::new())
+            .is_some()
+    };
+    query.except.retain(is_visible);
     true
 }
 

@@ -5,7 +5,10 @@ use shared::{
     access::{Access, Edit, System, View, ViewDashboard},
     audit_log::AuditLog,
     domains,
-    models::{Domain, Role, marks::records_version},
+    models::{
+        Domain, Role,
+        marks::{is_being_restored, records_version},
+    },
 };
 use store::{
     Attempt, Error, Name, Page, PageRequest, Query, Result, Stored, Write,
@@ -127,8 +130,16 @@ pub async fn put(
 ) -> Result<SavedDashboard> {
     dashboard.check(&access.domain().timezone)?;
     let inventory = Inventory::load(&access.to_view()).await?;
+    let check_old = |old: Option<&Dashboard>| {
+        check_etag(old.map(etag))?;
+        // A backup may hold a variable whose label had already been removed from all things.
+        if is_being_restored(access.stored_domain()) {
+            return Ok(());
+        }
+        unmatched::check_variables(dashboard, old, &inventory)
+    };
     let outcome =
-        retry_on_conflict(|| try_replace(access, &dashboard.name, Some(dashboard), &check_etag))
+        retry_on_conflict(|| try_replace(access, &dashboard.name, Some(dashboard), &check_old))
             .await?;
     Ok(SavedDashboard {
         outcome,
@@ -142,16 +153,18 @@ pub async fn delete(
     name: &Name,
     check_etag: impl Fn(Option<String>) -> Result<()>,
 ) -> Result<()> {
-    retry_on_conflict(|| try_replace(access, name, None, &check_etag)).await?;
+    let check_old = |old: Option<&Dashboard>| check_etag(old.map(etag));
+    retry_on_conflict(|| try_replace(access, name, None, &check_old)).await?;
     share_tokens::delete_for(access, name).await
 }
 
-/// Stores `new` under `name`, or deletes the dashboard if `new` is `None`.
+/// Stores `new` under `name`, or deletes the dashboard if `new` is `None`. `check_old` receives
+/// the existing dashboard, and can refuse the change.
 async fn try_replace(
     access: &Access<Edit>,
     name: &Name,
     new: Option<&Dashboard>,
-    check_etag: &impl Fn(Option<String>) -> Result<()>,
+    check_old: &impl Fn(Option<&Dashboard>) -> Result<()>,
 ) -> Result<Attempt<PutOutcome>> {
     let records = access.records();
     // Every change is conditional on the domain's item, so what is read after it stays valid.
@@ -162,7 +175,7 @@ async fn try_replace(
         .await?
         .value;
     let old_dashboard = old.as_ref().map(|old| &old.dashboard);
-    check_etag(old_dashboard.map(etag))?;
+    check_old(old_dashboard)?;
     if old.is_none() && new.is_none() {
         return Err(Error::NotFound(StoredDashboard::NOUN));
     }

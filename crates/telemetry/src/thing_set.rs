@@ -59,6 +59,12 @@ impl ThingSet {
             .map_or(Range::ALL, ThingReadings::tenancy)
     }
 
+    /// Removes the named things from the set.
+    pub fn leave_out(&mut self, names: &[Name]) {
+        self.things
+            .retain(|readings| !names.contains(&readings.thing().thing));
+    }
+
     /// The things, and the warnings about their selection.
     pub fn into_parts(self) -> (Vec<ThingReadings>, Vec<String>) {
         (self.things, self.warnings)

@@ -57,6 +57,7 @@ pub(crate) async fn run(context: &Context<'_>) -> Result<WidgetData> {
     // Only the things that have an alert are loaded, so a quiet domain costs one read.
     let mut filter = context.thing_filter(&context.widget.query)?;
     alerts.retain(|alert| filter.names.is_empty() || filter.names.contains(&alert.thing));
+    alerts.retain(|alert| !context.widget.query.except.contains(&alert.thing));
     if alerts.is_empty() {
         return Ok(reply);
     }

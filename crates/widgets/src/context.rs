@@ -86,6 +86,7 @@ impl<'a> Context<'a> {
     /// Loads the query's things that the caller can see.
     pub async fn select(&self, query: &WidgetQuery) -> Result<ThingSet> {
         let mut things = ThingSet::select(self.access, &self.thing_filter(query)?).await?;
+        things.leave_out(&query.except);
         if self.access.scope().is_some() {
             // The stored definition may name things that do not exist for this caller.
             things.forget_missing_things();

@@ -23,6 +23,7 @@ type WidgetKind =
 /** Selects things and fields, and says how to aggregate them. */
 interface WidgetQuery {
   things?: string[];
+  except?: string[];
   labels?: StringMap;
   fields?: string[];
   fn?: string;

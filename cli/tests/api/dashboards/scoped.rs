@@ -38,7 +38,7 @@ async fn a_scoped_caller_sees_nothing_of_the_widgets_and_constants_of_other_thin
     );
     assert!(seen["constants"]["price"].is_array());
     assert!(!seen.text().contains("2b") && !seen.text().contains("main"));
-    assert_eq!(tenant.all(DASHBOARDS).await, [seen.json.clone()]);
+    assert_eq!(json!(tenant.all(DASHBOARDS).await), json!([seen.json]));
 
     let hidden = tenant
         .get(&format!("{FLAT}/widgets/named-2b"))

@@ -93,19 +93,57 @@ async fn a_domain_has_a_limited_number_of_dashboards() {
 #[tokio::test]
 async fn a_save_warns_of_what_matches_no_thing() {
     let app = landlord().await;
-    let dashboard = json!({"variables": ["flat", "floor"], "widgets": [
+    let dashboard = json!({"variables": ["flat"], "widgets": [
         {"id": "fine", "kind": "status", "things": ["main"]},
         {"id": "note", "kind": "text", "text": "Hello"},
         {"id": "typo", "kind": "status", "things": ["main", "mian"]},
         {"id": "gas", "kind": "status", "labels": {"medium": "gas"}}]});
     let saved = app.put(FLAT, dashboard).await.is(201);
     let expected = json!([
-        "no thing has the label of the variable `floor`",
         "the widget `typo` names the thing `mian`, which does not exist",
         "a query of the widget `gas` matches no thing",
     ]);
     assert_eq!(saved["warnings"], expected);
     app.put(FLAT, &saved.json).await.is(200);
+}
+
+#[tokio::test]
+async fn a_new_variable_must_be_a_label_of_some_thing() {
+    let app = landlord().await;
+    let with_floor = json!({"variables": ["flat", "floor"]});
+    let refused = app.put(FLAT, &with_floor).await;
+    refused.refuses(422, "no thing has the label `floor`");
+
+    let main = format!("{THINGS}/main");
+    let set_floor = async |floor| app.patch(&main, json!({"labels": {"floor": floor}})).await;
+    set_floor(json!("0")).await.is(200);
+    app.put(FLAT, &with_floor).await.is(201);
+
+    set_floor(Value::Null).await.is(200);
+    let warning = "no thing has the label of the variable `floor`";
+    let saved_again = app.put(FLAT, &with_floor).await;
+    saved_again.has(json!({"warnings": [warning]}));
+}
+
+#[tokio::test]
+async fn a_widget_that_leaves_out_a_thing_follows_its_rename_and_covers_later_things() {
+    let app = landlord().await;
+    let widget = json!({"id": "flats", "kind": "status", "except": ["main"]});
+    app.put(FLAT, json!({"widgets": [widget]})).await.is(201);
+    let rename = format!("{THINGS}/main/rename");
+    app.post(&rename, json!({"thing": "house"})).await.is(202);
+    app.settle().await;
+    app.post(THINGS, json!({"thing": "meter-3c"})).await.is(201);
+
+    let reply = app.get(&format!("{FLAT}/widgets/flats")).await.is(200);
+    let shown = reply["items"].as_array().unwrap().iter();
+    let names = Vec::from_iter(shown.map(|item| item["thing"].as_str().unwrap()));
+    assert_eq!(names, ["meter-1a", "meter-2b", "meter-3c"]);
+
+    let scoped = json!({"role": "viewer", "scope": {"things": ["meter-1a"]}});
+    let tenant = app.key("/v1/domains/acme/keys", scoped).await;
+    let seen = tenant.get(FLAT).await.is(200);
+    assert_eq!(seen["widgets"], json!([{"id": "flats", "kind": "status"}]));
 }
 
 #[tokio::test]

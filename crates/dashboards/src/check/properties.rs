@@ -7,7 +7,7 @@ use store::{Error, Result};
 use crate::{Widget, WidgetKind};
 
 const COMMON: &[&str] = &["id", "kind", "title", "layout"];
-const SELECTION: &[&str] = &["things", "labels", "ignore_variables"];
+const SELECTION: &[&str] = &["things", "labels", "except", "ignore_variables"];
 const DISPLAY: &[&str] = &["fields", "unit", "decimals", "limits"];
 const AGGREGATION: &[&str] = &[
     "fn",

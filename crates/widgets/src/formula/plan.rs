@@ -95,6 +95,7 @@ impl<'a> Plan<'a> {
             let other = &other.definition;
             other.things == own.things
                 && other.labels == own.labels
+                && other.except == own.except
                 && other.by == own.by
                 && other.ignore_variables == own.ignore_variables
         });

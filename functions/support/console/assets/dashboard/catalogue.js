@@ -15,8 +15,9 @@ const MAX_STATES_SAMPLED = 5;
  * @param {WidgetQuery} query
  * @returns {WidgetQuery}
  */
-export const inherited = ({ things, labels, fields, fn }, query) => ({
+export const inherited = ({ things, labels, except, fields, fn }, query) => ({
   things,
+  except,
   fields,
   fn,
   ...query,
@@ -68,10 +69,10 @@ export class Catalogue {
   }
 
   /** @param {WidgetQuery} query */
-  selected({ things = [], labels = {} }) {
-    return this.things.filter(
-      (thing) => hasLabels(thing, labels) && (!things.length || things.includes(thing.thing)),
-    );
+  selected({ things = [], labels = {}, except = [] }) {
+    return this.things
+      .filter((thing) => hasLabels(thing, labels) && !except.includes(thing.thing))
+      .filter(({ thing }) => !things.length || things.includes(thing));
   }
 
   /**

@@ -17,6 +17,14 @@ const UNIT_PROPS = { placeholder: "Such as €" };
 const OPERATORS = { "+": "+", "−": "-", "×": "*", "÷": "/" };
 
 /**
+ * @param {WidgetQuery} query
+ * @param {Thing[]} things
+ */
+function exclude(query, things) {
+  query.except = [...(query.except ?? []), ...things.map(({ thing }) => thing)];
+}
+
+/**
  * Offers to leave things out of a query if another query counts them too. "Main minus flats" is
  * wrong if the flats' labels also select the main meter.
  * @param {Subject} subject
@@ -31,10 +39,9 @@ function overlapNotice({ form, catalogue, widget }, name, query) {
     const other = inherited(widget, otherQuery);
     if (other.fn !== own.fn || other.fields?.[0] !== own.fields?.[0]) continue;
     const shared = catalogue.reporting(other).filter(({ thing }) => things.includes(thing));
-    const rest = things.filter((thing) => !shared.some((each) => each.thing === thing));
     if (!shared.length || shared.length >= catalogue.reporting(own).length) continue;
     const which = catalogue.describe(shared);
-    const leaveOut = form.action("Leave out", () => Object.assign(query, { things: rest }));
+    const leaveOut = form.action("Leave out", () => exclude(query, shared));
     return notice([`Both ${name} and ${otherName} count ${which}.`, leaveOut], "warning");
   }
 }
@@ -52,8 +59,7 @@ function ungroupedNotice({ form, catalogue, widget }, query) {
   const lacking = catalogue.reporting(own).filter((thing) => labelOf(thing, key) === null);
   const rest = catalogue.selected(own).filter((thing) => labelOf(thing, key) !== null);
   if (!lacking.length || !rest.length) return;
-  const things = rest.map(({ thing }) => thing);
-  const leaveOut = form.action("Leave out", () => Object.assign(query, { things }));
+  const leaveOut = form.action("Leave out", () => exclude(query, lacking));
   return notice([`This includes ${catalogue.describe(lacking)}, with no label ${key}.`, leaveOut]);
 }
 

@@ -4,7 +4,7 @@ import { needsThreshold } from "../lib/functions.js";
 import { showsLatest, usesRange } from "./kinds.js";
 
 const COMMON = ["id", "kind", "title", "layout"];
-const SELECTION = ["things", "labels", "ignore_variables"];
+const SELECTION = ["things", "labels", "except", "ignore_variables"];
 const DISPLAY = [...SELECTION, "fields", "unit", "decimals", "limits"];
 const AGGREGATION = [
   ...["every", "by", "offset", "during", "top", "bottom", "threshold"],
@@ -76,10 +76,10 @@ export function tidy(widget) {
  * @param {string} name
  */
 export function startCalculating(widget, name) {
-  const { things, labels, fields, fn = "mean", threshold } = widget;
-  removeProperties(widget, ["things", "labels", "fields", "fn", "threshold"]);
-  const query = { things, labels, fields: fields?.slice(0, 1), fn: fn.split(",")[0], threshold };
-  widget.queries = { [name]: query };
+  const { things, labels, except, fields, fn = "mean", threshold } = widget;
+  removeProperties(widget, ["things", "labels", "except", "fields", "fn", "threshold"]);
+  const figure = { fields: fields?.slice(0, 1), fn: fn.split(",")[0], threshold };
+  widget.queries = { [name]: { things, labels, except, ...figure } };
   widget.formula = name;
 }
 

@@ -27,8 +27,7 @@ const narrowings = (catalogue, query) =>
   }));
 
 /**
- * The query with a further label that selects exactly these of its things, if there is one. A label
- * is better than a list of names, because it also covers meters that are added later.
+ * The query with a further label that selects exactly these of its things, if there is one.
  * @param {Catalogue} catalogue
  * @param {WidgetQuery} query
  * @param {Thing[]} things
@@ -149,12 +148,7 @@ function mainMinusParts(dashboard, catalogue) {
   const candidates = unlabelled.length ? unlabelled : things;
   const guess = candidates.find(({ thing, name }) => /main/i.test(`${thing} ${name}`));
   const mainMeter = guess ?? candidates[0];
-  const others = catalogue.selected(query).filter((thing) => thing !== mainMeter);
-  const byLabel = narrowedTo(
-    catalogue,
-    query,
-    things.filter((thing) => thing !== mainMeter),
-  );
+  const mainMeters = mainMeter && [mainMeter.thing];
   const main = freeName("main", dashboard, []);
   const parts = freeName("parts", dashboard, []);
   return {
@@ -164,8 +158,8 @@ function mainMinusParts(dashboard, catalogue) {
     every: "1mo",
     ignore_variables: true,
     queries: {
-      [main]: { ...query, things: mainMeter && [mainMeter.thing] },
-      [parts]: byLabel ?? { ...query, things: others.map(({ thing }) => thing) },
+      [main]: { ...query, things: mainMeters },
+      [parts]: { ...query, except: mainMeters },
     },
     formula: `${main} - ${parts}`,
   };

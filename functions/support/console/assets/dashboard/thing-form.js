@@ -75,7 +75,16 @@ export function thingList(inputs, catalogue) {
   const summary = chosen.length ? `Only ${named}` : `Pick single things (of ${labelled.length})`;
   const clear = chosen.length > 0 && form.action("Untick all", () => inputs.set("things", null));
   const section = form.section(`${prefix}things`, summary, search, list, h("div", "", clear));
-  return placeFor(`${prefix}things`, section);
+  const except = target.except ?? [];
+  const leftOut =
+    except.length > 0 &&
+    h(
+      "div",
+      "",
+      h("small", "", `Left out: ${except.map(nameOf).join(", ")}. `),
+      form.action("Include again", () => inputs.set("except", null)),
+    );
+  return placeFor(`${prefix}things`, h("div", "", section, leftOut));
 }
 
 /**
