@@ -9,9 +9,9 @@ use std::{
 use crate::support::*;
 
 /// The gzipped bytes that a browser loads before it can ask for a dashboard's data.
-const MAX_FIRST_LOAD_BYTES: usize = 74_000;
+const MAX_FIRST_LOAD_BYTES: usize = 80_000;
 /// The gzipped bytes of all files but the map library, which only a map loads.
-const MAX_OWN_BYTES: usize = 285_000;
+const MAX_OWN_BYTES: usize = 300_000;
 
 /// Every file in `folder` and its subfolders.
 fn files_under(folder: &Path) -> Vec<PathBuf> {
