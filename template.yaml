@@ -976,7 +976,7 @@ Resources:
               Action: [dynamodb:BatchGetItem, dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}records
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:Query]
+              Action: [dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}things
             - Effect: Allow
               Action: [dynamodb:Query]
@@ -991,7 +991,7 @@ Resources:
               Action: [dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}tokens/index/owner_index
             - Effect: Allow
-              Action: [dynamodb:GetItem, dynamodb:Scan, dynamodb:UpdateItem]
+              Action: [dynamodb:Scan, dynamodb:UpdateItem]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}domains
             - Effect: Allow
               Action: [dynamodb:Query]
