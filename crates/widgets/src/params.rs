@@ -60,7 +60,9 @@ impl WidgetParams {
         };
         let mut range = relative.resolve(now, zone);
         if !has_bound {
-            if let (DashboardRange::Span(_), Some(buckets)) = (relative, buckets) {
+            if let DashboardRange::Span(_) = relative
+                && let Some(buckets) = buckets
+            {
                 range.from = buckets.containing(range.from).from;
             }
             return Ok(range);
