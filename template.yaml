@@ -955,6 +955,8 @@ Resources:
         Alerts: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts" } }
         Alert: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}" } }
         Ack: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/alerts/{id}/ack" } }
+        Snoozes: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/snoozes" } }
+        Snooze: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/domains/{domain}/things/{thing}/snooze" } }
         Firing: { Type: HttpApi, Properties: { ApiId: !Ref Api, Method: ANY, Path: "/v1/alerts" } }
 
   PortalFunction:

@@ -325,6 +325,28 @@ def check_refused_username(page: Page) -> None:
     harness.expect(username.evaluate("input => input.validationMessage"), "", "a refused username says what is allowed")
 
 
+def check_escalation_and_snooze(page: Page, api: Server) -> None:
+    shop = "/v1/domains/shop"
+    api.call("PUT", f"{shop}/channels/boss", {"kind": "webhook", "url": "https://hooks.invalid/"})
+    page.goto("/#/d/shop/rules")
+    button(page.get_by_role("row").filter(has_text="warm"), "Edit").click()
+    button(page, "Add an escalation step").click()
+    page.get_by_role("group", name="Escalate to").get_by_label("boss").check()
+    submit(page, "Save", {"If not acknowledged within": "30m"})
+    expect(page.get_by_text("after 30m: boss")).to_be_visible()
+
+    navigate(page, "Alerts")
+    button(page, "Snooze").click()
+    submit(page, "Snooze", {"Note": FORMULA})
+    expect(page.get_by_text("Snoozed", exact=True)).to_be_visible()
+    page.goto("/#/d/shop/things/a1")
+    expect_heading(page, "Walk-in Freezer")
+    expect(page.get_by_text(f"by admin: {FORMULA}")).to_be_visible()
+    button(page, "End the snooze").click()
+    expect(button(page, "Snooze")).to_be_visible()
+    harness.expect(api.get(f"{shop}/snoozes")["items"], [], "a rule gets an escalation step, and a snooze is ended")
+
+
 def main() -> None:
     with serve() as api, browser_session(api) as session:
         create_school(api)
@@ -335,6 +357,7 @@ def main() -> None:
         check_list(page)
         check_bulk_edit(page, api)
         check_alerts(page, api)
+        check_escalation_and_snooze(page, api)
         check_export(page, api)
         check_export_across_clock_change(page, api)
         check_ranking(page)

@@ -153,6 +153,14 @@ pub fn alert(domain: &str, id: &str) -> String {
     format!("{}/{id}", alerts(domain))
 }
 
+pub fn snoozes(domain: &str) -> String {
+    in_domain(domain, "snoozes")
+}
+
+pub fn snooze(domain: &str, thing_name: &str) -> String {
+    format!("{}/snooze", thing(domain, thing_name))
+}
+
 pub fn restore(domain: &str) -> String {
     in_domain(domain, "restore")
 }

@@ -166,6 +166,10 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/domains/{domain}/alerts", "", "", 200, VIEW),
     ("PUT", "/v1/domains/{domain}/alerts/{id}", "", ALERT, 200, "uunnfffffffffffyfff"),
     ("POST", "/v1/domains/{domain}/alerts/{id}/ack", "", "", 200, RESPOND),
+    ("GET", "/v1/domains/{domain}/snoozes", "", "", 200, VIEW),
+    ("PUT", "/v1/domains/{domain}/things/{thing}/snooze", "", r#"{"until": "+2h"}"#, 200, RESPOND),
+    ("GET", "/v1/domains/{domain}/things/{thing}/snooze", "", "", 200, VIEW),
+    ("DELETE", "/v1/domains/{domain}/things/{thing}/snooze", "", "", 204, RESPOND),
     ("GET", "/assets/{version}/{file}", "", "", 200, OPEN),
     ("GET", "/v1/sessions/options", "", "", 200, OPEN),
     // These operations are authorised by a link or a password, not by the token. `signin` tests
@@ -324,6 +328,9 @@ impl Fixture {
             .await
             .is(201);
         app.put(&format!("/v1/domains/acme/alerts/{ALERT_ID}"), ALERT)
+            .await
+            .is(201);
+        app.put(&format!("{THING}/snooze"), json!({"until": "+30d"}))
             .await
             .is(201);
         // Start a new day, so that every function has to record a token's last use.

@@ -12,8 +12,12 @@ use store::{
 };
 use utoipa::ToSchema;
 
+use crate::escalation::Escalation;
+
 pub(crate) const ALERT_PREFIX: &str = "alert#";
 pub(crate) const FIRING_PREFIX: &str = "firing#";
+/// The limit on the note of an acknowledgement or a snooze.
+pub(crate) const MAX_NOTE_CHARS: usize = 1_000;
 
 /// Whether an alert is still firing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -75,6 +79,9 @@ pub struct Alert {
     /// Whether the alert was already over when its readings arrived.
     #[serde(default)]
     pub late: bool,
+    /// The steps of the rule's `escalate` that were taken. Absent if there were none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub escalations: Vec<Escalation>,
 }
 
 /// The body of an `alert#ID` or `firing#ID` record.
@@ -93,6 +100,15 @@ pub(crate) struct StoredAlert {
     /// When the alert ended by the readings' timestamps. This differs from `resolved_at` if the
     /// sender's clock is slow.
     pub ended: Option<Timestamp>,
+    /// Whether a snooze has held back the alert's first notice, so that no channel knows of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_muted: bool,
+    /// The time from which escalation steps count, if that is not `fired_at`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub escalates_from: Option<Timestamp>,
+    /// The channels that the alert has escalated to, which must be notified of its end too.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub escalated_channels: BTreeSet<Name>,
 }
 
 impl Alert {

@@ -167,7 +167,7 @@ async fn try_delete(
 fn require_unused(name: &Name, rules: &[StoredRule]) -> Result<()> {
     let rule_names: Vec<String> = rules
         .iter()
-        .filter(|stored| stored.rule.channels.contains(name))
+        .filter(|stored| stored.rule.all_channels().contains(name))
         .map(|stored| format!("`{}`", stored.rule.name))
         .collect();
     if rule_names.is_empty() {

@@ -40,6 +40,9 @@ pub async fn deliver(
     delivery: &Delivery,
     cursor: &Option<String>,
 ) -> Result<DeliveryOutcome> {
+    if delivery.is_withdrawn(system).await? {
+        return Ok(DeliveryOutcome::Unsent(JobOutcome::Done));
+    }
     let Some(channel) = OpenChannel::for_delivery(system, delivery).await? else {
         return Ok(DeliveryOutcome::Unsent(JobOutcome::Done));
     };

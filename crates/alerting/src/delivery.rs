@@ -28,6 +28,9 @@ pub struct Delivery {
     pub(crate) alert: Name,
     /// The previous alert of the same rule and thing.
     pub(crate) previous: Option<Name>,
+    /// Whether the notice is due to an escalation, so that an acknowledgement withdraws it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_escalation: bool,
     pub notice: Notice,
     /// A delivery to a mail channel is split into one job per recipient, so that a failing address
     /// delays no other.

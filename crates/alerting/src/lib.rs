@@ -11,6 +11,7 @@
 //! | `alert#ID` | an alert |
 //! | `firing#ID` | a copy of the alert while it is firing |
 //! | `raised#THING#ID` | an index entry, to find a thing's alerts |
+//! | `snooze#THING` | a thing's latest snooze |
 
 mod alert;
 mod channel;
@@ -18,6 +19,7 @@ pub mod channels;
 mod coverage;
 mod deliver;
 mod delivery;
+mod escalation;
 pub mod evaluate;
 mod evaluation;
 pub mod history;
@@ -29,9 +31,12 @@ pub mod paused;
 mod rule;
 mod rule_state;
 pub mod rules;
+mod snooze;
+pub mod snoozes;
 mod stored_rule;
 mod tasks;
 mod transition;
+mod withdrawal;
 
 pub use self::{
     alert::{Alert, AlertState, CloseReason},
@@ -42,5 +47,6 @@ pub use self::{
     notice::{Notice, NoticeKind},
     open_channel::OpenChannel,
     rule::Rule,
+    snooze::{Snooze, snooze_key},
     tasks::{ApplyRule, RuleTimer},
 };

@@ -13,6 +13,8 @@ use shared::models::Thing;
 use store::{Name, entity::check_length, records};
 use utoipa::ToSchema;
 
+use crate::escalation::{self, EscalationStep};
+
 const MAX_CHANNELS: usize = 10;
 const MAX_THINGS: usize = 1_000;
 /// The longest `for` and `clear_for`. An evaluation reads all the rows of such a period.
@@ -72,6 +74,9 @@ pub struct Rule {
     #[serde(default)]
     #[schema(value_type = Vec<Name>)]
     pub channels: BTreeSet<Name>,
+    /// More channels to notify while nobody acknowledges the alert, in order of `after`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub escalate: Vec<EscalationStep>,
 }
 
 fn to_duration(period: Option<Period>) -> Option<SignedDuration> {
@@ -101,14 +106,21 @@ impl Rule {
         records::etag(self)
     }
 
-    /// Whether the two rules are equal apart from `channels` and `repeat_every`.
+    /// Whether the two rules are equal apart from `channels`, `escalate` and `repeat_every`.
     pub(crate) fn differs_only_in_notices(&self, other: &Self) -> bool {
         *self
             == Self {
                 channels: self.channels.clone(),
                 repeat_every: self.repeat_every,
+                escalate: self.escalate.clone(),
                 ..other.clone()
             }
+    }
+
+    /// The rule's own channels, and those of its escalation steps.
+    pub(crate) fn all_channels(&self) -> BTreeSet<Name> {
+        let escalated = self.escalate.iter().flat_map(|step| &step.channels);
+        self.channels.iter().chain(escalated).cloned().collect()
     }
 
     /// Whether the rule's `things` and `labels` select the thing.
@@ -185,6 +197,7 @@ impl Rule {
         self.check_condition()?;
         self.check_clear_at()?;
         self.check_periods()?;
+        escalation::check(&self.escalate)?;
         self.check_sizes()
     }
 

@@ -1,5 +1,7 @@
 //! The state of a rule for one thing. An ordinary reading causes no write of the state.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use shared::{
@@ -19,8 +21,12 @@ use crate::{rule::Rule, stored_rule::load_rules};
 pub struct RuleState {
     /// The id of the alert that is firing.
     pub(crate) alert: Option<Name>,
-    /// The id of the last alert that ended.
+    /// The id of the last alert that ended, apart from those that a snooze muted.
     pub(crate) previous: Option<Name>,
+    /// Replaces `previous` for the channels that alerts have escalated to, since those channels do
+    /// not hear of every alert.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) last_escalated: BTreeMap<Name, Name>,
     /// The time of the last transition. Of the rows before this time, only the latest value counts.
     pub from: Option<Timestamp>,
     /// The [`crate::coverage::CoveredThing::effective_since`] that applied at the last transition.

@@ -46,6 +46,9 @@ fn shown(mut rule: Rule, visible: &VisibleThings) -> Option<Rule> {
         rule.things = BTreeSet::from_iter(names);
         // Channels are often named after other members, or after other things' sites.
         rule.channels.clear();
+        for step in &mut rule.escalate {
+            step.channels.clear();
+        }
     }
     Some(rule)
 }
@@ -109,7 +112,7 @@ async fn try_replace(
     let sort_key = StoredRule::sort_key(name);
     let change = match new {
         Some(rule) => {
-            require_channels(&records, &rule.channels).await?;
+            require_channels(&records, rule).await?;
             let changed = old_record
                 .filter(|stored| stored.rule.differs_only_in_notices(rule))
                 .map_or(access.now(), |stored| stored.changed);
@@ -181,8 +184,9 @@ async fn try_replace_thing_once(
     Ok(Attempt::done_if(store.commit(writes).await?, true))
 }
 
-/// Fails unless all the named channels exist. The error lists the domain's channels.
-async fn require_channels(records: &DomainRecords, names: &BTreeSet<Name>) -> Result<()> {
+/// Fails unless all the rule's channels exist. The error lists the domain's channels.
+async fn require_channels(records: &DomainRecords, rule: &Rule) -> Result<()> {
+    let names = rule.all_channels();
     let sort_keys = Vec::from_iter(names.iter().map(|name| StoredChannel::sort_key(name)));
     let found = records.get_many::<StoredChannel>(&sort_keys).await?;
     let Some((unknown, _)) = names
@@ -203,8 +207,9 @@ async fn require_channels(records: &DomainRecords, names: &BTreeSet<Name>) -> Re
     } else {
         format!("the domain has {}", known.join(", "))
     };
+    let is_own = rule.channels.contains(unknown);
     Err(Error::invalid(
-        "channels",
+        if is_own { "channels" } else { "escalate" },
         format!("there is no channel `{unknown}`; {hint}"),
     ))
 }

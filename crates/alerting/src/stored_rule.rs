@@ -22,8 +22,8 @@ use crate::rule::Rule;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StoredRule {
     pub rule: Rule,
-    /// When the rule last changed in anything but `channels` and `repeat_every`. A breach that
-    /// ended earlier raises no alert.
+    /// When the rule last changed in anything but `channels`, `escalate` and `repeat_every`. A
+    /// breach that ended earlier raises no alert.
     pub changed: Timestamp,
 }
 

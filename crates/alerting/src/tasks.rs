@@ -24,7 +24,7 @@ impl Task for ApplyRule {
     }
 }
 
-/// The job that evaluates one rule for one thing when a transition or a reminder is due.
+/// The job that evaluates one rule for one thing when a transition or a notice is due.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RuleTimer {
     pub domain: Name,

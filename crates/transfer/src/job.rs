@@ -1,6 +1,6 @@
 //! The job that completes a transfer after its switch. Each of its stages can safely be repeated.
 
-use alerting::{evaluate, history, rules};
+use alerting::{evaluate, history, rules, snoozes};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use shared::{
@@ -186,8 +186,15 @@ impl Step<'_> {
     }
 
     /// Closes the source's alerts. Within a domain, the rules and dashboards that name the source
-    /// get the target.
+    /// get the target, and a renamed thing keeps its snooze.
     async fn update_references(&self) -> Result<()> {
+        if self.task.operation == Kind::Rename
+            && let Some(domain) = &self.target.domain
+            && let Some(source) = &self.source.thing
+            && let Some(target) = &self.target.thing
+        {
+            snoozes::carry_over(self.system.store(), domain, source, target).await?;
+        }
         let ThingRef { domain, thing, .. } = &self.task.source;
         evaluate::review_thing(self.system, domain, thing).await?;
         if self.task.operation == Kind::Move {

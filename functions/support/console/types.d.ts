@@ -177,6 +177,19 @@ interface Alert {
   note: string | null;
   note_by: string | null;
   late: boolean;
+  escalations?: { at: string; after: string }[];
+}
+
+interface EscalationStep {
+  after: string;
+  channels: string[];
+}
+
+interface Snooze {
+  thing: string;
+  until: string;
+  note: string | null;
+  snoozed_by: string;
 }
 
 interface Rule {
@@ -193,6 +206,7 @@ interface Rule {
   things: string[];
   labels: StringMap;
   channels: string[];
+  escalate?: EscalationStep[];
   warnings?: string[];
 }
 

@@ -1,4 +1,4 @@
-//! Saves and restores a domain's channels, rules and alerts.
+//! Saves and restores a domain's channels, rules, alerts and snoozes.
 
 use std::collections::BTreeSet;
 
@@ -33,7 +33,7 @@ fn has_alerts_function(client: &Client, domain: &Name) -> Result<bool> {
     }
 }
 
-/// Saves the rules and alerts, and also the channels if the token is an admin's.
+/// Saves the rules, alerts and snoozes, and also the channels if the token is an admin's.
 pub fn save(
     client: &Client,
     domain: &Name,
@@ -55,6 +55,9 @@ pub fn save(
     for alert in client.list(&paths::with_limit(&paths::alerts(domain), 1_000))? {
         writer.write(&Line::Alert(alert))?;
     }
+    for snooze in client.list(&paths::snoozes(domain))? {
+        writer.write(&Line::Snooze(snooze))?;
+    }
     Ok(())
 }
 
@@ -69,7 +72,8 @@ pub fn restore(
     members: &Members,
     refusals: &mut Refusals,
 ) -> Result<usize> {
-    if saved.channels.is_empty() && saved.rules.is_empty() && saved.alerts.is_empty() {
+    let kinds = [&saved.channels, &saved.rules, &saved.alerts, &saved.snoozes];
+    if kinds.iter().all(|records| records.is_empty()) {
         return Ok(0);
     }
     ensure!(
@@ -86,6 +90,9 @@ pub fn restore(
     };
     for channel in &saved.channels {
         restore.put_channel(channel.clone())?;
+    }
+    for snooze in &saved.snoozes {
+        restore.put_snooze(snooze)?;
     }
     // Alerts come before rules. A new rule adopts a firing alert that already exists, and would
     // otherwise raise a second alert.
@@ -179,12 +186,30 @@ impl AlertingRestore<'_> {
         let id = name_in(&alert.body, "id")?;
         alert.body["domain"] = json!(self.domain);
         let path = paths::alert(self.domain, &id);
-        match self.put(ItemKind::Alerts, &id, &path, &alert) {
+        self.put_for_thing(ItemKind::Alerts, "An alert", &id, &path, &alert)
+    }
+
+    fn put_snooze(&mut self, snooze: &SavedRecord) -> Result<()> {
+        let thing = name_in(&snooze.body, "thing")?;
+        let path = paths::snooze(self.domain, &thing);
+        self.put_for_thing(ItemKind::Snoozes, "The snooze", &thing, &path, snooze)
+    }
+
+    /// Like [`Self::put`], for a record that belongs to a thing. `subject` names it in a message.
+    fn put_for_thing(
+        &mut self,
+        kind: ItemKind,
+        subject: &str,
+        name: &Name,
+        path: &str,
+        record: &SavedRecord,
+    ) -> Result<()> {
+        match self.put(kind, name, path, record) {
             Ok(_) => {}
-            // The backup lacks the alert's thing, which was created while the backup ran.
+            // The backup lacks the thing, which was created while the backup ran.
             Err(error) if status_of(&error) == Some(404) => {
-                let thing = &alert.body["thing"];
-                say!("An alert of {thing} is left out, as the thing is.");
+                let thing = &record.body["thing"];
+                say!("{subject} of {thing} is left out, as the thing is.");
                 self.left_out += 1;
             }
             Err(error) => return Err(error),
@@ -192,13 +217,24 @@ impl AlertingRestore<'_> {
         Ok(())
     }
 
-    fn put_rule(&mut self, mut rule: SavedRecord) -> Result<()> {
-        let name = name_in(&rule.body, "name")?;
-        if let Some(channels) = rule.body["channels"].as_array_mut() {
+    /// Removes the channels that were not restored from a rule, or from one of its escalation steps.
+    fn drop_missing_channels(&self, rule: &Name, owner: &mut Value) {
+        if let Some(channels) = owner.get_mut("channels").and_then(Value::as_array_mut) {
             let is_missing = |channel: &mut Value| !self.restored_channels.contains(channel);
             for missing in channels.extract_if(.., is_missing) {
-                say!("The rule {name} is without its channel {missing}.");
+                say!("The rule {rule} is without its channel {missing}.");
             }
+        }
+    }
+
+    fn put_rule(&mut self, mut rule: SavedRecord) -> Result<()> {
+        let name = name_in(&rule.body, "name")?;
+        self.drop_missing_channels(&name, &mut rule.body);
+        if let Some(steps) = rule.body.get_mut("escalate").and_then(Value::as_array_mut) {
+            for step in steps.iter_mut() {
+                self.drop_missing_channels(&name, step);
+            }
+            steps.retain(|step| step["channels"] != json!([]));
         }
         let path = paths::rule(self.domain, &name);
         self.put(ItemKind::Rules, &name, &path, &rule)?;

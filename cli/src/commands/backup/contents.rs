@@ -27,15 +27,16 @@ pub struct Contents {
     pub alerting: SavedAlerting,
 }
 
-/// A backup's channels, rules and alerts.
+/// A backup's channels, rules, alerts and snoozes.
 #[derive(Default)]
 pub struct SavedAlerting {
     pub channels: Vec<SavedRecord>,
     pub rules: Vec<SavedRecord>,
     pub alerts: Vec<SavedRecord>,
+    pub snoozes: Vec<SavedRecord>,
 }
 
-/// A profile, a dashboard, a channel, a rule or an alert, with its line in the backup.
+/// A profile, a dashboard, a channel, a rule, an alert or a snooze, with its line in the backup.
 #[derive(Clone)]
 pub struct SavedRecord {
     pub line_number: usize,
@@ -102,6 +103,7 @@ impl Contents {
             }
             Line::Channel(channel) => self.alerting.channels.push(record(channel)),
             Line::Rule(rule) => self.alerting.rules.push(record(rule)),
+            Line::Snooze(snooze) => self.alerting.snoozes.push(record(snooze)),
             Line::Alert(alert) => self.alerting.alerts.push(record(alert)),
             Line::ThingsteadBackup(_) | Line::Audit(_) | Line::End(_) => {}
         }

@@ -28,7 +28,7 @@ pub struct Counts {
     pub members: usize,
     pub things: usize,
     pub readings: usize,
-    /// States, channels, rules and alerts.
+    /// States, channels, rules and alerts. Snoozes count among the states.
     #[serde(default)]
     pub records: usize,
     #[serde(default)]
@@ -47,7 +47,11 @@ impl Counts {
             Line::Dashboard(_) => self.dashboards += 1,
             Line::Thing(_) => self.things += 1,
             Line::Reading(_) | Line::RawRow(_) => self.readings += 1,
-            Line::State(_) | Line::Channel(_) | Line::Rule(_) | Line::Alert(_) => self.records += 1,
+            Line::State(_)
+            | Line::Channel(_)
+            | Line::Rule(_)
+            | Line::Alert(_)
+            | Line::Snooze(_) => self.records += 1,
             Line::Audit(_) => self.audit_entries += 1,
             Line::ThingsteadBackup(_) | Line::Domain(_) | Line::Omitted(_) | Line::End(_) => {}
         }
@@ -112,6 +116,7 @@ pub enum Line<'a> {
     Channel(Value),
     Rule(Value),
     Alert(Value),
+    Snooze(Value),
     /// An entry of the audit log. The newest entry comes first.
     Audit(#[serde(borrow)] &'a RawValue),
     /// The last line, whose counts show that the file is complete.

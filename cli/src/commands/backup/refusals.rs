@@ -21,6 +21,7 @@ pub enum ItemKind {
     Profiles,
     Readings,
     Rules,
+    Snoozes,
     Things,
 }
 
@@ -34,6 +35,7 @@ impl fmt::Display for ItemKind {
             Self::Profiles => "profiles",
             Self::Readings => "readings",
             Self::Rules => "rules",
+            Self::Snoozes => "snoozes",
             Self::Things => "things",
         })
     }

@@ -7,6 +7,8 @@ mod chats;
 mod clocks;
 mod costs;
 mod delivery;
+mod escalation;
+mod escalation_model;
 mod field_settings;
 mod guard;
 mod helper_workers;
@@ -15,6 +17,7 @@ mod mail;
 mod mail_services;
 mod races;
 mod rules;
+mod snoozes;
 
 use std::{
     collections::VecDeque,

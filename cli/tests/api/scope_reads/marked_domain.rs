@@ -113,7 +113,12 @@ async fn add_readings(app: &App) {
 }
 
 async fn add_members_and_definitions(app: &App) {
-    app.member("acme", "zzhidden-user", "editor").await;
+    let member = app.member("acme", "zzhidden-user", "editor").await;
+    for (thing, note) in [("t1", "zzlate"), ("t2-zzhidden-thing", "zzhidden-text")] {
+        let snooze = json!({"until": "+30d", "note": note});
+        let path = format!("{ACME}/things/{thing}/snooze");
+        member.put(&path, snooze).await.is(201);
+    }
     let email = json!({"email": "zzhidden-user@example.com"});
     app.patch("/v1/users/zzhidden-user", email).await.is(200);
     let key = json!({"role": "viewer", "name": "zzhidden-text"});
@@ -128,6 +133,7 @@ async fn add_members_and_definitions(app: &App) {
         (
             "rules/x",
             json!({"field": "v", "above": 1, "things": ["t1", "t2-zzhidden-thing"],
+            "escalate": [{"after": "30d", "channels": ["zzhidden-channel"]}],
             "channels": ["zzhidden-channel"]}),
         ),
         (
@@ -152,6 +158,7 @@ async fn add_members_and_definitions(app: &App) {
 async fn add_alerts(app: &App) -> Vec<String> {
     let acknowledged = json!({"acked_by": "zzhidden-user", "acked_at": "2025-11-13T01:00:00Z"});
     let resolved_late = json!({"rule": "z", "state": "resolved", "resolved_at": LATE_TIME,
+        "escalations": [{"at": LATE_TIME, "after": "1h"}],
         "acked_by": "zzhidden-user", "acked_at": LATE_TIME, "note": "zzlate", "note_by": "zzhidden-user"});
     let mut ids = Vec::new();
     for (thing, fired_at, properties) in [

@@ -100,20 +100,20 @@ async fn make_transition(
     Ok(Next::ReadAgain)
 }
 
-/// Sends a reminder if one is due. Otherwise sets the timer for the next reminder or for
-/// `transition_due`, whichever is earlier.
+/// Sends a reminder, an escalation or the notice that ends a snooze, if one is due. Otherwise sets
+/// the timer for the next such notice or for `transition_due`, whichever is earlier.
 async fn remind_or_wait(
     evaluation: &Evaluation,
     covered: &ApplicableRule<'_>,
     transition_due: Option<Timestamp>,
 ) -> Result<Next> {
-    let now = evaluation.now();
-    let reminder_due = evaluation.next_reminder_at(covered.rule);
-    if reminder_due.is_some_and(|due| due <= now) {
-        evaluation.remind(covered.rule).await?;
+    let next = evaluation.next_follow_up(covered.rule);
+    let notice_due = next.as_ref().map(|(due, _)| *due);
+    if let Some((_, follow_up)) = next.filter(|(due, _)| *due <= evaluation.now()) {
+        evaluation.follow_up(covered.rule, follow_up).await?;
         return Ok(Next::ReadAgain);
     }
-    match transition_due.into_iter().chain(reminder_due).min() {
+    match transition_due.into_iter().chain(notice_due).min() {
         Some(due) => set_timer(evaluation, due).await,
         None => Ok(Next::Stop),
     }

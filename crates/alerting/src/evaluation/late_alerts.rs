@@ -48,17 +48,24 @@ impl Evaluation {
         for breach in &breaches {
             let stored = self.new_late_alert(covered, breach)?;
             writes.extend(self.create_writes(&stored)?);
-            alerts.push((breach.end.duration_since(breach.start.since), stored));
+            if !self.is_snoozed(&[breach.start.at, breach.end]) {
+                alerts.push((breach.end.duration_since(breach.start.since), stored));
+            }
         }
-        let today = self.local_date();
+        // Breaches that a snooze mutes do not use up the day's notice.
+        let notice_date = if alerts.is_empty() {
+            self.state.late_notice_on.clone()
+        } else {
+            self.local_date()
+        };
         let deliveries = match alerts.iter().max_by_key(|(duration, _)| *duration) {
-            Some((_, longest)) if self.state.late_notice_on != today => {
+            Some((_, longest)) if self.state.late_notice_on != notice_date => {
                 self.late_deliveries(covered, longest, breach_count - 1)
             }
             _ => Vec::new(),
         };
         let state = RuleState {
-            late_notice_on: today,
+            late_notice_on: notice_date,
             ..self.state.clone()
         };
         writes.extend(self.thing_exists_check());

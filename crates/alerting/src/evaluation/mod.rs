@@ -4,7 +4,10 @@
 //! state or the alert being as it was read, so it does nothing if another worker was faster. In
 //! either case, the caller must read a new snapshot afterwards.
 
+mod follow_ups;
 mod late_alerts;
+
+use std::collections::BTreeSet;
 
 use fields::FieldModel;
 use jiff::Timestamp;
@@ -12,7 +15,7 @@ use serde_json::Value;
 use shared::{
     access::System,
     jobs::{self, Task},
-    metrics::{ProfileSource, skew::is_from_wrong_clock},
+    metrics::ProfileSource,
     models::{Domain, Thing, marks},
 };
 use store::{
@@ -23,6 +26,7 @@ use store::{
     schema::Table,
 };
 
+use self::follow_ups::{FollowUp, escalated_channels};
 use crate::{
     alert::{self, Alert, AlertState, CloseReason, StoredAlert},
     coverage::{ApplicableRule, CoveredThing},
@@ -30,13 +34,11 @@ use crate::{
     notice::{AlertEvent, Notice, NoticeKind},
     rule::Rule,
     rule_state::{self, ArrivalRun, RuleState},
+    snooze::StoredSnooze,
     stored_rule::StoredRule,
     tasks::RuleTimer,
     transition::Transition,
 };
-
-/// The most channels that an alert remembers, however often the channels of its rule change.
-const MAX_NOTIFIED_CHANNELS: usize = 40;
 
 /// A snapshot of a rule, a thing, the rule's state for that thing, and any alert that is firing.
 pub struct Evaluation {
@@ -52,6 +54,8 @@ pub struct Evaluation {
     pub state: RuleState,
     state_record: Versioned<RuleState>,
     firing: Option<FiringAlert>,
+    /// The thing's latest snooze, which may have ended.
+    snooze: Option<StoredSnooze>,
 }
 
 struct FiringAlert {
@@ -129,6 +133,10 @@ impl Evaluation {
             Some(stored) => profiles.field_model(&stored.value).await?,
             None => FieldModel::default(),
         };
+        let snooze = match &stored_thing {
+            Some(stored) => StoredSnooze::read(&records, &domain, stored).await?,
+            None => None,
+        };
         Ok(Some(Self {
             system: system.clone(),
             records,
@@ -141,6 +149,7 @@ impl Evaluation {
             state,
             state_record,
             firing,
+            snooze,
         }))
     }
 
@@ -150,6 +159,17 @@ impl Evaluation {
 
     fn firing_alert(&self) -> Option<&StoredAlert> {
         self.firing.as_ref().map(|firing| &firing.stored)
+    }
+
+    fn current_rule(&self) -> Option<&Rule> {
+        self.rule.as_ref().map(|stored| &stored.rule)
+    }
+
+    /// Whether the thing is snoozed now, or was at all of these times.
+    fn is_snoozed(&self, times: &[Timestamp]) -> bool {
+        self.snooze.as_ref().is_some_and(|snooze| {
+            snooze.is_running(self.now()) || times.iter().all(|time| snooze.covers(*time))
+        })
     }
 
     /// The rule with its thing, or the reason why the rule or its firing alert no longer applies.
@@ -191,21 +211,6 @@ impl Evaluation {
             .is_some_and(|thing| marks::is_paused(&self.domain, thing))
     }
 
-    /// When the next reminder is due. `None` unless an unacknowledged alert is firing and the rule
-    /// has `repeat_every`.
-    pub fn next_reminder_at(&self, rule: &Rule) -> Option<Timestamp> {
-        let stored = self
-            .firing_alert()
-            .filter(|stored| stored.alert.acked_by.is_none())?;
-        let now = self.now();
-        let interval = rule.repeat_interval()?;
-        Some(if is_from_wrong_clock(stored.notified_at, now) {
-            now
-        } else {
-            stored.notified_at + interval
-        })
-    }
-
     /// The `fired_at` of the alert that is firing.
     pub fn fired_at(&self) -> Option<Timestamp> {
         self.firing_alert().map(|stored| stored.alert.fired_at)
@@ -242,6 +247,7 @@ impl Evaluation {
             note: None,
             note_by: None,
             late: false,
+            escalations: Vec::new(),
         };
         let thing_id = covered.thing.readings.thing_id().to_owned();
         Ok(StoredAlert {
@@ -252,6 +258,9 @@ impl Evaluation {
             notified_at: self.now(),
             reminders: 0,
             ended: None,
+            is_muted: false,
+            escalates_from: (!rule.escalate.is_empty()).then(|| self.now()),
+            escalated_channels: BTreeSet::new(),
         })
     }
 
@@ -270,9 +279,13 @@ impl Evaluation {
         Some(Write::check(thing.key(), thing.live_condition()))
     }
 
-    /// Raises an alert, and notifies the rule's channels.
+    /// Raises an alert, and notifies the rule's channels unless the thing is snoozed.
     pub async fn fire(&self, covered: &ApplicableRule<'_>, transition: Transition) -> Result<()> {
-        let stored = self.new_alert(covered, &transition)?;
+        let mut stored = self.new_alert(covered, &transition)?;
+        if self.is_snoozed(&[transition.at]) {
+            stored.is_muted = true;
+            stored.notified_channels.clear();
+        }
         let state = RuleState {
             alert: Some(stored.alert.id.clone()),
             from: Some(transition.reading_time),
@@ -283,7 +296,7 @@ impl Evaluation {
         writes.extend(self.thing_exists_check());
         writes.push(self.state_record.put(&state, None)?);
         let notice = self.notice(NoticeKind::Fired, &stored, None);
-        let deliveries = self.deliveries(&notice, &stored, &covered.rule.channels);
+        let deliveries = self.deliveries(&notice, &stored, &stored.notified_channels);
         self.commit(writes, deliveries).await
     }
 
@@ -293,15 +306,29 @@ impl Evaluation {
         covered: &ApplicableRule<'_>,
         transition: Transition,
     ) -> Result<()> {
+        // The alert has outlasted its snooze, and the worker did not run at the snooze's end. The
+        // channels hear of the alert first, and the next step resolves it.
+        let is_muted = self.firing_alert().is_some_and(|stored| stored.is_muted);
+        let has_outlasted = |stored: &StoredSnooze| {
+            !stored.is_running(self.now()) && stored.snooze.until < transition.at
+        };
+        if is_muted && self.snooze.as_ref().is_none_or(has_outlasted) {
+            return self.follow_up(covered.rule, FollowUp::SnoozeEnded).await;
+        }
         let effective_since = Some(covered.thing.effective_since);
         let state_write = self.not_firing_write(transition.reading_time, effective_since)?;
         self.end_alert(state_write, transition, None).await
     }
 
     fn not_firing_write(&self, at: Timestamp, effective_since: Option<Timestamp>) -> Result<Write> {
+        let previous = match self.firing_alert() {
+            Some(stored) if stored.is_muted => self.state.previous.clone(),
+            _ => self.state.alert.clone(),
+        };
         let state = RuleState {
             alert: None,
-            previous: self.state.alert.clone(),
+            previous,
+            last_escalated: self.last_escalated_after_end(),
             from: Some(at),
             effective_since,
             ..self.state.clone()
@@ -345,44 +372,21 @@ impl Evaluation {
         stored.alert.reason = reason;
         stored.ended = Some(transition.reading_time);
 
-        let channels = match &self.rule {
+        // A snooze does not mute the end of an alert that a channel has heard of.
+        let mut channels =
+            &stored.notified_channels | &escalated_channels(&stored, self.current_rule());
+        if let Some(rule) = self.current_rule()
+            && stored.notified_channels.is_empty()
+            && !stored.is_muted
+        {
             // An alert from a backup has notified no channel of this installation.
-            Some(stored_rule) if stored.notified_channels.is_empty() => &stored_rule.rule.channels,
-            _ => &stored.notified_channels,
-        };
+            channels.extend(rule.channels.iter().cloned());
+        }
         let value = transition.value_as_json();
         let notice = self.notice(NoticeKind::Resolved, &stored, value.as_ref());
-        let deliveries = self.deliveries(&notice, &stored, channels);
+        let deliveries = self.deliveries(&notice, &stored, &channels);
         let mut writes = stored.save_writes(&self.records, &firing.record)?;
         writes.push(state_write);
-        self.commit(writes, deliveries).await
-    }
-
-    /// Sends a reminder of the firing alert to the rule's current channels.
-    pub async fn remind(&self, rule: &Rule) -> Result<()> {
-        let Some(FiringAlert {
-            stored: old,
-            record,
-        }) = &self.firing
-        else {
-            return Ok(());
-        };
-        let notified_channels = rule
-            .channels
-            .iter()
-            .chain(&old.notified_channels)
-            .take(MAX_NOTIFIED_CHANNELS)
-            .cloned()
-            .collect();
-        let stored = StoredAlert {
-            notified_channels,
-            notified_at: self.now(),
-            reminders: old.reminders + 1,
-            ..old.clone()
-        };
-        let writes = stored.save_writes(&self.records, record)?;
-        let notice = self.notice(NoticeKind::Reminder, &stored, None);
-        let deliveries = self.deliveries(&notice, &stored, &rule.channels);
         self.commit(writes, deliveries).await
     }
 
@@ -456,7 +460,11 @@ impl Evaluation {
             domain_id: self.records.domain_id.clone(),
             channel: channel.clone(),
             alert: stored.alert.id.clone(),
-            previous: stored.previous.clone(),
+            previous: stored.previous.as_ref().map(|previous| {
+                let last_escalated = self.state.last_escalated.get(channel);
+                last_escalated.unwrap_or(previous).clone()
+            }),
+            is_escalation: false,
             notice: notice.clone(),
             recipient: None,
         };

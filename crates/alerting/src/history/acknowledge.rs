@@ -5,12 +5,10 @@ use shared::access::{Access, Respond};
 use store::{Attempt, Error, Name, Result, entity::check_length, retry_on_conflict};
 
 use super::viewer::Viewer;
-use crate::alert::{self, Alert, StoredAlert};
+use crate::alert::{self, Alert, MAX_NOTE_CHARS, StoredAlert};
 
-const MAX_NOTE_CHARS: usize = 1_000;
-
-/// Acknowledges an alert, which stops its reminders. The first acknowledgement and the first note
-/// are never overwritten.
+/// Acknowledges an alert, which stops its reminders and its escalation. The first acknowledgement
+/// and the first note are never overwritten.
 pub async fn acknowledge(access: &Access<Respond>, id: &Name, note: Option<&str>) -> Result<Alert> {
     check_length("note", note, MAX_NOTE_CHARS).map_err(|error| Error::Invalid(vec![error]))?;
     let note = note.filter(|note| !note.trim().is_empty());

@@ -5,7 +5,7 @@ mod list;
 pub(crate) mod purge;
 mod reassign;
 mod restore;
-mod viewer;
+pub(crate) mod viewer;
 
 pub use self::{
     acknowledge::acknowledge,

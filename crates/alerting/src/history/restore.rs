@@ -48,6 +48,9 @@ pub async fn restore(access: &Access<Admin>, alert: &Alert) -> Result<RestoreOut
         notified_at: now,
         reminders: 0,
         ended: None,
+        is_muted: false,
+        escalates_from: Some(now),
+        escalated_channels: BTreeSet::new(),
     };
     retry_on_conflict(|| try_restore(access, &stored, now)).await
 }

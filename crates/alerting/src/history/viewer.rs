@@ -11,7 +11,7 @@ use store::{PageItem, ReadConsistency, Result, Stored, records::DomainRecords};
 use crate::alert::{Alert, AlertState, CloseReason, StoredAlert};
 
 /// A caller who reads the alerts of one domain.
-pub(super) struct Viewer<'a> {
+pub(crate) struct Viewer<'a> {
     pub caller: &'a Caller,
     pub scope: Option<&'a Scope>,
     pub records: DomainRecords,
@@ -84,14 +84,21 @@ impl<'a> Viewer<'a> {
         if end <= self.records.store.now() {
             hide_events_from(&mut alert, end, &own_name);
         }
-        let sees_usernames = self.caller.can_see_usernames() && self.scope.is_none();
         let actors = [&mut alert.acked_by, &mut alert.note_by];
         for actor in actors.into_iter().flatten() {
-            if !sees_usernames && !actor.starts_with("key:") && *actor != own_name {
-                *actor = "(user)".into();
-            }
+            self.hide_username(actor);
         }
+        let times = self.times();
+        alert.escalations.retain(|step| times.contains(step.at));
         alert
+    }
+
+    /// Replaces another user's name, if the caller may not see usernames.
+    pub fn hide_username(&self, actor: &mut String) {
+        let sees_usernames = self.caller.can_see_usernames() && self.scope.is_none();
+        if !sees_usernames && !actor.starts_with("key:") && *actor != self.caller.token().actor() {
+            *actor = "(user)".into();
+        }
     }
 }
 

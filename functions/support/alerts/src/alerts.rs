@@ -62,7 +62,7 @@ pub struct Acknowledgement {
     note: Option<String>,
 }
 
-/// Acknowledge an alert, which stops its reminders. For responders.
+/// Acknowledge an alert, which stops its reminders and its escalation. For responders.
 #[utoipa::path(post, path = "/v1/domains/{domain}/alerts/{id}/ack", params(DomainPath, AlertPath),
     request_body = Option<Acknowledgement>,
     responses((status = 200, description = "The alert, with whoever acknowledged it first", body = Alert)))]

@@ -1,9 +1,10 @@
-//! The alerts function: the HTTP routes for rules, channels and alerts. The worker evaluates rules
-//! and delivers notifications.
+//! The alerts function: the HTTP routes for rules, channels, alerts and snoozes. The worker
+//! evaluates rules and delivers notifications.
 
 mod alerts;
 mod channels;
 mod rules;
+mod snoozes;
 
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -28,4 +29,10 @@ pub fn routes() -> OpenApiRouter {
         .routes(routes!(alerts::restore_alert))
         .routes(routes!(alerts::acknowledge_alert))
         .routes(routes!(alerts::list_firing))
+        .routes(routes!(snoozes::list_snoozes))
+        .routes(routes!(
+            snoozes::put_snooze,
+            snoozes::get_snooze,
+            snoozes::end_snooze
+        ))
 }

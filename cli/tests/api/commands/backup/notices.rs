@@ -121,3 +121,44 @@ async fn a_copy_neither_repeats_nor_ends_an_alert_that_was_firing() {
         .has(json!({"items": [{"reason": "thing_disabled"}]}));
     assert_eq!(receiver.notifications(), ["fired t1"]);
 }
+
+#[tokio::test]
+async fn escalations_and_snoozes_are_restored_and_no_step_is_repeated() {
+    let (old, new) = two_installations().await;
+    let receiver = Receiver::start().await;
+    let channel = json!({"kind": "webhook", "url": receiver.url});
+    old.put("/v1/domains/acme/channels/boss", channel)
+        .await
+        .is(201);
+    let rule =
+        json!({"field": "v", "above": 8, "escalate": [{"after": "1m", "channels": ["boss"]}]});
+    old.put("/v1/domains/acme/rules/r", rule).await.is(201);
+    old.post(METRICS, json!({"v": 9})).await.is(200);
+    old.run_worker().await;
+    assert_eq!(receiver.notifications(), ["fired t1"]);
+    old.post("/v1/domains/acme/things", json!({"thing": "t2"}))
+        .await
+        .is(201);
+    let pat = old.member("acme", "pat", "responder").await;
+    let snooze = json!({"until": "+1d", "note": "cleaning"});
+    pat.put("/v1/domains/acme/things/t2/snooze", snooze)
+        .await
+        .is(201);
+
+    old.back_up_to(&new, "b").await;
+    new.advance(180);
+    new.ok("restore b", &[]).await;
+    for list in ["rules", "alerts", "snoozes"] {
+        let path = format!("/v1/domains/acme/{list}");
+        let restored = new.all(&path).await;
+        assert_eq!(restored.len(), 1);
+        assert_eq!(restored, old.all(&path).await);
+    }
+    new.post("/v1/domains/acme/notices/resume", json!({}))
+        .await
+        .is(204);
+    pass_ten_minutes(&new).await;
+    new.post(METRICS, json!({"v": 1})).await.is(200);
+    new.run_worker().await;
+    assert_eq!(receiver.notifications(), ["fired t1", "resolved t1"]);
+}

@@ -8,7 +8,7 @@ import { serverNow } from "./api.js";
  */
 export const ROLE_OPTIONS = [
   ["viewer", "Viewer: looks, and changes nothing"],
-  ["responder", "Responder: also acknowledges alerts"],
+  ["responder", "Responder: also acknowledges alerts and snoozes things"],
   ["editor", "Editor: also manages things, readings and rules"],
   ["admin", "Admin: also manages members, keys, channels and settings"],
 ];
@@ -27,3 +27,6 @@ export function coversPresent(scope) {
   const hasBegun = !scope?.from || Date.parse(scope.from) <= serverNow();
   return hasBegun && (!scope?.to || serverNow() < Date.parse(scope.to));
 }
+
+/** @param {DomainContext} context */
+export const canRespond = (context) => context.can("responder") && coversPresent(context.scope);

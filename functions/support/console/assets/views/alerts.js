@@ -7,17 +7,15 @@ import { formatDateTime, relativeTime } from "../lib/format.js";
 import { field, textarea } from "../lib/forms.js";
 import { domainHref } from "../lib/links.js";
 import { PATHS } from "../lib/paths.js";
-import { coversPresent } from "../lib/roles.js";
+import { canRespond } from "../lib/roles.js";
 import { pagedTable, table } from "../lib/tables.js";
 import { badge, button, card, emptyState, page, poll } from "../lib/ui.js";
 import { AlertCells } from "./alert-cells.js";
+import { loadSnoozes, snoozeBanner, snoozeButton } from "./snooze.js";
 
 const MAX_FIRING_SHOWN = 200;
 const POLL_SECONDS = 10;
 const PRESENT_VALUE_POLL_SECONDS = 30;
-
-/** @param {DomainContext} context */
-const canRespond = (context) => context.can("responder") && coversPresent(context.scope);
 
 /**
  * @param {DomainContext} context
@@ -71,10 +69,26 @@ function endedCell(alert, zone) {
 }
 
 /**
+ * @param {Alert} alert
+ * @param {string} zone
+ */
+function escalationLine(alert, zone) {
+  const last = alert.escalations?.at(-1);
+  return last && h("small", "block", `escalated ${formatDateTime(last.at, zone)}`);
+}
+
+/**
  * @param {DomainContext} context
  * @param {Alert[]} alerts
+ * @param {Snooze[] | null} snoozes
  */
-async function firingCard(context, alerts) {
+async function firingCard(context, alerts, snoozes) {
+  const zone = context.domain.timezone;
+  /** @param {Alert} alert */
+  const snoozeCell = ({ thing }) =>
+    snoozes?.some((snooze) => snooze.thing === thing)
+      ? badge("Snoozed")
+      : snoozeButton(context, thing, "small");
   const shown = alerts.slice(0, MAX_FIRING_SHOWN);
   const cells = new AlertCells();
   await Promise.all([cells.loadSettings(shown), cells.loadLatest(shown)]);
@@ -82,10 +96,10 @@ async function firingCard(context, alerts) {
   /** @type {Column<Alert>[]} */
   const columns = [
     ...cells.columns(),
-    ["Value now", (alert) => cells.presentValue(alert, context.domain.timezone)],
-    ["Began", (alert) => relativeTime(alert.since, context.domain.timezone)],
+    ["Value now", (alert) => cells.presentValue(alert, zone)],
+    ["Began", (alert) => [relativeTime(alert.since, zone), escalationLine(alert, zone)]],
     ["Note", (alert) => noteCell(context, alert)],
-    ["", (alert) => acknowledgeCell(context, alert)],
+    ["", (alert) => [acknowledgeCell(context, alert), snoozeCell(alert)]],
   ];
   const count =
     shown.length < alerts.length ? `The newest ${shown.length} of ${alerts.length}` : alerts.length;
@@ -128,7 +142,7 @@ async function historyCard(context) {
   /** @type {Column<Alert>[]} */
   const columns = [
     ...cells.columns(),
-    ["Began", (alert) => formatDateTime(alert.since, zone)],
+    ["Began", (alert) => [formatDateTime(alert.since, zone), escalationLine(alert, zone)]],
     ["Ended", (alert) => endedCell(alert, zone)],
     ["Acknowledged by", (alert) => alert.acked_by],
     ["Note", (alert) => noteCell(context, alert)],
@@ -150,22 +164,25 @@ async function historyCard(context) {
 
 /**
  * @param {DomainContext} context
- * @param {Alert[]} shownAlerts
+ * @param {[Alert[], Snooze[] | null]} shown
  */
-async function refreshIfChanged(context, shownAlerts) {
-  const alerts = await listFiringAlerts(context);
-  const hasChanged = JSON.stringify(alerts) !== JSON.stringify(shownAlerts);
+async function refreshIfChanged(context, shown) {
+  const current = await Promise.all([listFiringAlerts(context), loadSnoozes(context)]);
+  const hasChanged = JSON.stringify(current) !== JSON.stringify(shown);
   if (hasChanged && !context.signal.aborted) await context.refresh();
 }
 
 /** @param {DomainContext} context */
 export async function view(context) {
-  const [alerts, history, otherDomains] = await Promise.all([
+  const [alerts, snoozes, history, otherDomains] = await Promise.all([
     listFiringAlerts(context),
+    loadSnoozes(context),
     historyCard(context),
     otherDomainsCard(context),
   ]);
-  poll(context.signal, POLL_SECONDS, () => refreshIfChanged(context, alerts));
+  poll(context.signal, POLL_SECONDS, () => refreshIfChanged(context, [alerts, snoozes]));
   const subtitle = `Times are in ${context.domain.timezone}.`;
-  return page("Alerts", subtitle, null, await firingCard(context, alerts), otherDomains, history);
+  const banners = snoozes?.map((snooze) => snoozeBanner(context, snooze));
+  const firing = await firingCard(context, alerts, snoozes);
+  return page("Alerts", subtitle, null, firing, banners, otherDomains, history);
 }

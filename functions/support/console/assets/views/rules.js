@@ -21,6 +21,7 @@ import { formatNumberInput, notANumber, toJsonNumber } from "../lib/numbers.js";
 import { itemPath } from "../lib/paths.js";
 import { table } from "../lib/tables.js";
 import { badge, button, emptyState, errorToast, labelBadges, page } from "../lib/ui.js";
+import { escalationFields, escalationLines, readEscalation } from "./rule-escalation.js";
 
 /**
  * Each condition's property in a rule, with its text in the editor.
@@ -150,17 +151,20 @@ function coverageFields(rule) {
 async function channelsField(context, rule) {
   if (!context.can("admin")) {
     const names = input("channels", rule.channels.join(" "));
-    return field("Notify", names, "Names of channels that an admin has created.");
+    const hint = "Names of channels that an admin has created.";
+    return [field("Notify", names, hint), escalationFields(rule)];
   }
   /** @type {Channel[]} */
   const channels = await listAll(context.paths.channels);
-  return checkboxGroup({
+  const names = channels.map(({ name }) => name);
+  const checkboxes = checkboxGroup({
     legend: "Notify",
     prefix: CHANNEL_PREFIX,
-    names: channels.map(({ name }) => name),
+    names,
     checked: rule.channels,
     whenEmpty: "There are no channels yet, so alerts appear only in the console.",
   });
+  return [checkboxes, escalationFields(rule, names)];
 }
 
 /**
@@ -179,6 +183,7 @@ function readRuleFields(values, original) {
     things: splitWords(values.things),
     channels:
       "channels" in values ? splitWords(values.channels) : checkedNames(values, CHANNEL_PREFIX),
+    escalate: readEscalation(values),
   };
 }
 
@@ -263,7 +268,9 @@ export async function view(context) {
   ];
   // The server tells a member who has a scope nothing about channels.
   if (!context.scope) {
-    columns.push(["Notifies", (rule) => rule.channels.join(", ") || badge("Nobody", "warning")]);
+    /** @param {Rule} rule */
+    const firstChannels = (rule) => rule.channels.join(", ") || badge("Nobody", "warning");
+    columns.push(["Notifies", (rule) => [firstChannels(rule), escalationLines(rule)]]);
   }
   /** @param {Rule} rule */
   const actionsCell = (rule) => [

@@ -7,6 +7,7 @@ import { loadFields } from "../lib/fields.js";
 import { relativeTime } from "../lib/format.js";
 import { thingHref } from "../lib/links.js";
 import { badge, button, labelBadges, notice, page, tabs } from "../lib/ui.js";
+import { loadSnoozes, snoozeBanner, snoozeButton } from "./snooze.js";
 import { thingCharts } from "./thing-charts.js";
 import { thingState } from "./thing-state.js";
 
@@ -78,19 +79,22 @@ export async function view(context) {
   if (tabName === "transfer" && context.canChangeDomain())
     return (await import("./transfer-status.js")).transferPage(context, name);
   const paths = context.paths.thing(name);
-  /** @type {[Thing, LatestValues, ThingFields, Alert[]]} */
-  const [thing, latest, thingFields, alerts] = await Promise.all([
+  /** @type {[Thing, LatestValues, ThingFields, Alert[], Snooze[] | null]} */
+  const [thing, latest, thingFields, alerts, snoozes] = await Promise.all([
     getJson(paths.self),
     getJson(paths.latest, { raw: !tabName && context.params.has("raw") }),
     loadFields(context, name),
     listFiringAlerts(context, name),
+    loadSnoozes(context),
   ]);
+  const snooze = snoozes?.find((snooze) => snooze.thing === thing.thing);
   const available = availableTabs(context, { thing, latest, thingFields });
   const current = available.find((tab) => tab.name === tabName) ?? available[0];
   return page(
     thing.name ?? thing.thing,
     subtitle(thing),
-    csvButtons(context, thing),
+    [snoozes && !snooze && snoozeButton(context, thing.thing), csvButtons(context, thing)],
+    snooze && snoozeBanner(context, snooze),
     alerts.map((alert) => alertBanner(context, alert, thingFields)),
     tabs(current.name, available),
     await current.render(),

@@ -164,15 +164,16 @@ impl PendingPurge<Thing> {
         Self::find(system, &Thing::key(domain, thing), id).await
     }
 
-    /// Deletes the thing's alerts, rows, keys, state and digests. Digests go last, so that none can
-    /// be rebuilt from a remaining row.
+    /// Deletes the thing's alerts, rows, keys, state, snooze and digests. Digests go last, so that
+    /// none can be rebuilt from a remaining row.
     pub async fn delete_dependents(&self, until: Timestamp) -> Result<Progress> {
         let thing = &self.entity.value;
         let partition = PartitionKey::new(&thing.domain, &thing.thing);
         let mut queries = layout::purge_queries(&self.store, thing).await?;
         let digests = Query::new(Table::Digests, partition.as_str());
         let state = Query::single_item(state::key(&thing.domain, &thing.thing));
-        queries.extend([self.tokens_query(), state, digests]);
+        let snooze = Query::single_item(alerting::snooze_key(thing));
+        queries.extend([self.tokens_query(), state, snooze, digests]);
         let are_alerts_deleted = alerting::purge_thing(&self.store, thing, until).await?;
         if !are_alerts_deleted {
             return Ok(Progress::OutOfTime);
