@@ -40,7 +40,7 @@ def peak_megabytes(server: Server, path: str) -> float:
 
 
 def wait_for_worker(server: Server) -> None:
-    """Writes a marker row, and waits until the worker has registered the marker's thing and has no jobs left."""
+    """Writes a marker row, and waits until the worker has registered the marker's thing and has no job due soon."""
     os.environ.update(aws_env(server.dynamodb))
     dynamodb = boto3.client("dynamodb", endpoint_url=server.dynamodb)
     marker = f"marker-{time.time_ns()}"
@@ -49,7 +49,10 @@ def wait_for_worker(server: Server) -> None:
 
     def is_idle() -> bool:
         has_caught_up = bool(server.get(f"/v1/domains/bench/things?prefix={marker}")["items"])
-        return has_caught_up and dynamodb.scan(TableName="iot-jobs", Limit=1)["Count"] == 0
+        # Some jobs, such as the one that builds today's block, are not due until tomorrow.
+        soon = time.strftime("%Y-%m-%dT%H:%M", time.gmtime(time.time() + 600))
+        pages = dynamodb.get_paginator("scan").paginate(TableName="iot-jobs")
+        return has_caught_up and all(job["due"]["S"] > soon for page in pages for job in page["Items"])
 
     wait_until(is_idle, "the worker", seconds=3600, pause=2)
 
