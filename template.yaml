@@ -941,6 +941,10 @@ Resources:
             - Effect: Allow
               Action: [dynamodb:Query]
               Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships/index/username_index
+            # To find the members who have the roles of a mail channel.
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TablePrefix}memberships
             # To find the rules that cover the things of a scope.
             - Effect: Allow
               Action: [dynamodb:Query]

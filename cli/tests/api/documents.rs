@@ -216,7 +216,7 @@ async fn change_members_and_fire_an_alert(app: &App) {
         .is(200);
     app.put(
         "/v1/domains/acme/channels/mail",
-        json!({"kind": "email", "to": ["a"]}),
+        json!({"kind": "email", "to": ["a"], "roles": ["editor"]}),
     )
     .await
     .is(201);

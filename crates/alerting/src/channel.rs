@@ -1,11 +1,12 @@
 //! A notification channel: its settings, their validation, and how it is stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use shared::models::Role;
 use store::{
     Error, Name, Result, Username,
     named_record::NamedRecord,
@@ -14,7 +15,9 @@ use store::{
 };
 use utoipa::ToSchema;
 
-const MAX_RECIPIENTS: usize = 20;
+use crate::webhook_headers;
+
+pub(crate) const MAX_RECIPIENTS: usize = 20;
 const SECRET_PREFIX: &str = "whsec_";
 
 /// The kind of service that a channel sends to.
@@ -42,6 +45,14 @@ pub struct Channel {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schema(value_type = Vec<Username>)]
     pub to: BTreeSet<Username>,
+    /// For `email`: also sends to the members who have one of these roles and can see the thing. A
+    /// role does not include the higher roles.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[schema(value_type = Vec<Role>)]
+    pub roles: BTreeSet<Role>,
+    /// For `webhook`: further headers of each request, such as `Authorization`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
 }
 
 /// A channel, with its last delivery error.
@@ -53,6 +64,10 @@ pub struct ChannelStatus {
     pub url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<Vec<Username>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub roles: Vec<Role>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
     /// Why the last delivery failed. Null once a delivery has succeeded.
     #[schema(required)]
     pub last_error: Option<String>,
@@ -96,10 +111,11 @@ impl Channel {
         let invalid = |field: &str, detail: &str| Err(Error::invalid(field, detail));
         if self.kind == ChannelKind::Email {
             if self.url.is_some() {
-                return invalid("url", "an `email` channel has `to`, and no URL");
+                return invalid("url", "an `email` channel has `to` or `roles`, and no URL");
             }
-            if !(1..=MAX_RECIPIENTS).contains(&self.to.len()) {
-                return invalid("to", "name 1 to 20 members, by username");
+            let is_empty = self.to.is_empty() && self.roles.is_empty();
+            if is_empty || self.to.len() > MAX_RECIPIENTS {
+                return invalid("to", "name 1 to 20 members, by username, or give `roles`");
             }
         } else {
             if self.url.is_none() {
@@ -108,7 +124,14 @@ impl Channel {
             if !self.to.is_empty() {
                 return invalid("to", "this is only for `email`");
             }
+            if !self.roles.is_empty() {
+                return invalid("roles", "this is only for `email`");
+            }
         }
+        if !self.headers.is_empty() && self.kind != ChannelKind::Webhook {
+            return invalid("headers", "this is only for `webhook`");
+        }
+        webhook_headers::check(&self.headers)?;
         if secret.is_some() && self.kind != ChannelKind::Webhook {
             return invalid("secret", "this is only for `webhook`");
         }
@@ -131,6 +154,8 @@ impl NamedRecord for StoredChannel {
             kind,
             url,
             to,
+            roles,
+            headers,
         } = self.channel;
         let (last_error, last_error_at) = self
             .last_failure
@@ -142,6 +167,8 @@ impl NamedRecord for StoredChannel {
             kind,
             url,
             to,
+            roles: roles.into_iter().collect(),
+            headers,
             last_error,
             last_error_at,
             secret: None,
@@ -160,8 +187,9 @@ impl StoredChannel {
         records::etag(&self.channel)
     }
 
-    /// The channel as the audit log shows it. The URL and the secret are credentials, so the log
-    /// has only the URL's host, and short hashes that show when either has changed.
+    /// The channel as the audit log shows it. The URL, the headers' values and the secret are
+    /// credentials, so the log has only the URL's host, the headers' names, and short hashes that
+    /// show what has changed.
     pub fn audit_summary(&self) -> Value {
         let short_hash = |text: &String| records::etag(text)[1..7].to_owned();
         let url = self
@@ -169,10 +197,15 @@ impl StoredChannel {
             .url
             .as_ref()
             .map(|url| format!("{} ({})", host_and_port(url), short_hash(url)));
+        let roles = &self.channel.roles;
+        let headers = self.channel.headers.iter();
+        let headers = BTreeMap::from_iter(headers.map(|(name, value)| (name, short_hash(value))));
         json!({
             "kind": self.channel.kind,
             "url": url,
             "to": self.channel.to,
+            "roles": (!roles.is_empty()).then_some(roles),
+            "headers": (!headers.is_empty()).then_some(&headers),
             "secret": self.secret.as_ref().map(short_hash),
         })
     }

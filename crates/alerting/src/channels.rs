@@ -15,10 +15,12 @@ use store::{
 
 use crate::{
     channel::{Channel, ChannelKind, ChannelStatus, StoredChannel, generate_secret},
+    recipients::MailingList,
     stored_rule::{StoredRule, load_rules, update_rules_version},
 };
 
 const MAX_CHANNELS: usize = 100;
+const MAX_NAMES_IN_WARNING: usize = 10;
 
 /// The name of each channel, with the admin who last set the channel, if that is recorded.
 pub async fn channel_authors(records: &DomainRecords) -> Result<Vec<(Name, Option<Username>)>> {
@@ -52,7 +54,40 @@ pub async fn put(
     let secret = secret.as_deref();
     channel.check(secret)?;
     check_recipients(access, &channel).await?;
-    retry_on_conflict(|| try_put(access, &channel, secret, &check_etag)).await
+    let warning = role_warning(access, &channel).await?;
+    let (mut status, outcome) =
+        retry_on_conflict(|| try_put(access, &channel, secret, &check_etag)).await?;
+    status.warnings.extend(warning);
+    Ok((status, outcome))
+}
+
+/// Warns if the channel's `roles` select nobody, or members who have no email address. Neither is
+/// refused, since members come and go.
+async fn role_warning(access: &Access<Admin>, channel: &Channel) -> Result<Option<String>> {
+    if channel.roles.is_empty() {
+        return Ok(None);
+    }
+    let list = MailingList {
+        store: access.store(),
+        domain: access.stored_domain(),
+        channel,
+    };
+    let mut recipients = list.everyone().await?;
+    if recipients.is_empty() {
+        return Ok(Some(
+            "no member has one of these `roles`, so the channel reaches nobody yet".into(),
+        ));
+    }
+    recipients.retain(|recipient| recipient.address.is_none());
+    let shown = recipients.iter().take(MAX_NAMES_IN_WARNING);
+    let mut names = Vec::from_iter(shown.map(|found| format!("`{}`", found.username)));
+    if recipients.len() > names.len() {
+        names.push(format!("and {} more", recipients.len() - names.len()));
+    }
+    Ok((!names.is_empty()).then(|| {
+        let names = names.join(", ");
+        format!("these members get no mail until they have an `email`: {names}")
+    }))
 }
 
 /// Fails unless every recipient is a member of the domain and has an email address.

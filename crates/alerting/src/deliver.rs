@@ -1,28 +1,25 @@
-//! Runs a delivery job: one attempt to send, and the decision when to retry.
-//!
-//! A receiver's failure does not count as a failure of the job, so it raises no alarm for the
-//! operator.
+//! Runs a delivery job: calls a webhook, or puts the notice into the outboxes of a channel for
+//! people.
 
-use std::collections::BTreeMap;
-
-use jiff::{SignedDuration, Timestamp};
+use futures_util::future::try_join_all;
+use jiff::SignedDuration;
 use shared::{access::System, jobs::JobOutcome};
-use store::{Result, Username};
+use store::{Result, Username, named_record::NamedRecord, records::DomainRecords};
 
 use crate::{
+    attempt::{AttemptOutcome, attempt, backoff, is_expired},
+    channel::ChannelKind,
     delivery::Delivery,
+    notice::Notice,
     notify::Notifier,
-    open_channel::{Destination, OpenChannel},
+    open_channel::OpenChannel,
+    outbox::Outbox,
+    stored_rule::StoredRule,
 };
 
-/// A notice that is still undelivered at this age is dropped.
-const MAX_NOTICE_AGE: SignedDuration = SignedDuration::from_hours(24);
-const MIN_BACKOFF: SignedDuration = SignedDuration::from_secs(5);
-const MAX_BACKOFF: SignedDuration = SignedDuration::from_hours(1);
-/// The longest back-off for a mail that found all connections to the SMTP server in use.
-const MAX_BUSY_WAIT: SignedDuration = SignedDuration::from_mins(1);
+const MAX_CONCURRENT_OUTBOXES: usize = 16;
 
-/// The result of one attempt at a delivery.
+/// The result of one run of a delivery job.
 pub enum DeliveryOutcome {
     /// The receiver has accepted the notice, so the job is done.
     Sent,
@@ -30,7 +27,7 @@ pub enum DeliveryOutcome {
     Unsent(JobOutcome),
 }
 
-/// Tries once to send a delivery's notice.
+/// Tries once to pass on a delivery's notice.
 ///
 /// Only a job that release 0.1.0 queued has a `cursor`. It lists the recipients who already have
 /// the mail.
@@ -49,90 +46,89 @@ pub async fn deliver(
     let store = system.store();
     let now = store.now();
     let notice = &delivery.notice;
-    let age = now.duration_since(notice.at);
     if delivery.must_wait_for_earlier(system).await? {
-        return Ok(DeliveryOutcome::Unsent(JobOutcome::Parked(
-            now + backoff(age),
-        )));
+        let due = now + backoff(now.duration_since(notice.at));
+        return Ok(DeliveryOutcome::Unsent(JobOutcome::Parked(due)));
     }
-    if let Destination::Email(addresses) = &channel.destination
-        && delivery.recipient.is_none()
-        && !addresses.is_empty()
-    {
-        let recipients = remaining_recipients(addresses, cursor);
-        delivery.queue_per_recipient(system, recipients).await?;
+    if let Some(recipients) = outbox_recipients(&channel, notice, cursor).await? {
+        add_to_outboxes(system, &channel, delivery, &recipients).await?;
         return Ok(DeliveryOutcome::Unsent(JobOutcome::Done));
     }
 
-    let paused_until = match channel.paused_until() {
-        Some(paused_until) => paused_until,
-        None => {
-            let Err(failure) = notifier.send(&channel, notice, now).await else {
-                // Only log this error: failing the job would send the notice a second time.
-                if let Err(error) = channel.record_success().await {
-                    tracing::warn!(%error, "a channel's last error could not be cleared");
-                }
-                return Ok(DeliveryOutcome::Sent);
-            };
-            if failure.is_busy && age < MAX_NOTICE_AGE {
-                // Old notices retry less often than new ones, so a backlog delays new notices less.
-                let wait = with_jitter(age.clamp(failure.retry_after, MAX_BUSY_WAIT));
-                return Ok(DeliveryOutcome::Unsent(JobOutcome::RunAgainAt(
-                    store.now() + wait,
-                )));
-            }
-            let retry_at = store.now() + failure.retry_after;
-            channel.record_failure(&failure.cause, retry_at).await?;
-            if failure.is_permanent {
-                channel
-                    .log_dropped_notice(notice, Some(&failure.cause))
-                    .await?;
-                return Ok(DeliveryOutcome::Unsent(JobOutcome::Done));
-            }
-            retry_at
+    let notices = std::slice::from_ref(notice);
+    let cause = match attempt(store, notifier, &channel, notices, notice.at).await? {
+        AttemptOutcome::Sent => return Ok(DeliveryOutcome::Sent),
+        AttemptOutcome::Rejected(cause) => Some(cause),
+        AttemptOutcome::RetryAt(_) if is_expired(notice, now) => None,
+        AttemptOutcome::RetryAt(due) => {
+            return Ok(DeliveryOutcome::Unsent(JobOutcome::RunAgainAt(due)));
         }
     };
-    if age >= MAX_NOTICE_AGE {
-        channel.log_dropped_notice(notice, None).await?;
-        return Ok(DeliveryOutcome::Unsent(JobOutcome::Done));
-    }
-    let retry_at = next_attempt_at(store.now(), age, paused_until);
-    Ok(DeliveryOutcome::Unsent(JobOutcome::RunAgainAt(retry_at)))
+    let entry = channel.dropped_entry(notices, cause.as_deref())?;
+    store.write(entry).await?;
+    Ok(DeliveryOutcome::Unsent(JobOutcome::Done))
 }
 
-/// The recipients whom the cursor does not list.
-fn remaining_recipients(
-    addresses: &BTreeMap<Username, String>,
+/// The recipient of each outbox that gets the notice. A chat has one outbox, without a recipient.
+///
+/// `None` if the delivery job must make the attempt itself. That is so for a webhook, and for a mail
+/// that reaches nobody, whose attempt fails and leaves its error on the channel.
+async fn outbox_recipients(
+    channel: &OpenChannel,
+    notice: &Notice,
     cursor: &Option<String>,
-) -> Vec<Username> {
-    let is_reached = |username: &str| {
-        cursor
-            .as_ref()
-            .is_some_and(|names| names.split(' ').any(|name| name == username))
-    };
-    addresses
-        .keys()
-        .filter(|username| !is_reached(username))
-        .cloned()
-        .collect()
-}
-
-fn next_attempt_at(now: Timestamp, age: SignedDuration, paused_until: Timestamp) -> Timestamp {
-    let after_backoff = now + with_jitter(backoff(age));
-    if paused_until <= now + MAX_BACKOFF {
-        after_backoff.max(paused_until)
-    } else {
-        // Only a receiver that is gone is paused for this long. An admin can end that pause at any
-        // time, so the job keeps checking.
-        after_backoff
+) -> Result<Option<Vec<Option<Username>>>> {
+    match channel.kind() {
+        ChannelKind::Webhook => Ok(None),
+        ChannelKind::Slack | ChannelKind::Discord | ChannelKind::Ntfy => Ok(Some(vec![None])),
+        ChannelKind::Email => {
+            let Some(mut audience) = channel.mailing_list().audience_of(notice).await? else {
+                return Ok(None);
+            };
+            let reached = cursor.as_deref().unwrap_or_default();
+            audience.retain(|username| !reached.split(' ').any(|name| name == &**username));
+            Ok(Some(audience.into_iter().map(Some).collect()))
+        }
     }
 }
 
-/// Waiting for as long as the notice has already waited doubles the time between attempts.
-fn backoff(age: SignedDuration) -> SignedDuration {
-    age.clamp(MIN_BACKOFF, MAX_BACKOFF)
+async fn add_to_outboxes(
+    system: &System,
+    channel: &OpenChannel,
+    delivery: &Delivery,
+    recipients: &[Option<Username>],
+) -> Result<()> {
+    let records = channel.records();
+    let silent_for = shared_silence(&records, &delivery.notice).await?;
+    for some in recipients.chunks(MAX_CONCURRENT_OUTBOXES) {
+        let mut additions = Vec::new();
+        for recipient in some {
+            let outbox = Outbox::new(system, &records, &delivery.channel, recipient.as_ref());
+            additions.push(async move {
+                outbox.add(delivery, silent_for).await?;
+                outbox.wake(silent_for, channel.paused_until()).await
+            });
+        }
+        try_join_all(additions).await?;
+    }
+    Ok(())
 }
 
-fn with_jitter(wait: SignedDuration) -> SignedDuration {
-    wait.mul_f64(1.0 - fastrand::f64() / 4.0)
+/// The `silent_for` of the notice's rule, if other things of that rule may have gone silent for the
+/// same cause.
+async fn shared_silence(
+    records: &DomainRecords,
+    notice: &Notice,
+) -> Result<Option<SignedDuration>> {
+    let alert = notice.alert()?;
+    if !alert.value.is_null() {
+        return Ok(None);
+    }
+    let record = records
+        .get::<StoredRule>(StoredRule::sort_key(&alert.rule))
+        .await?;
+    Ok(record
+        .value
+        .filter(|stored| stored.rule.things.len() != 1)
+        .and_then(|stored| stored.rule.silence_duration()))
 }

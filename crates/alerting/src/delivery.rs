@@ -9,12 +9,9 @@ use shared::{
     access::System,
     jobs::{self, Lane, Task},
 };
-use store::{Name, Result, Username};
+use store::{Name, Result};
 
-use crate::{
-    notice::{Notice, NoticeKind},
-    tasks::queue_urgent,
-};
+use crate::notice::{Notice, NoticeKind};
 
 /// The step in the name of a `fired` job that follows an earlier alert.
 const NEXT_ALERT: &str = "next";
@@ -32,20 +29,11 @@ pub struct Delivery {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_escalation: bool,
     pub notice: Notice,
-    /// A delivery to a mail channel is split into one job per recipient, so that a failing address
-    /// delays no other.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub recipient: Option<Username>,
 }
 
 impl Delivery {
     fn subject_for_step(&self, alert: &Name, step: &str) -> String {
-        let recipient = self
-            .recipient
-            .as_ref()
-            .map(|username| format!("#{username}"))
-            .unwrap_or_default();
-        format!("{}#{}#{alert}#{step}{recipient}", self.domain, self.channel)
+        format!("{}#{}#{alert}#{step}", self.domain, self.channel)
     }
 
     /// A `fired` job is named after the previous alert, so that the previous alert's `resolved` job
@@ -66,9 +54,9 @@ impl Delivery {
         format!("{}#{}", Self::KIND, self.subject_for_kind(kind))
     }
 
-    /// Whether a notice that must arrive before this one is still queued.
-    pub async fn must_wait_for_earlier(&self, system: &System) -> Result<bool> {
-        let earlier_jobs = match self.notice.kind {
+    /// The names of the jobs whose notices must arrive before this one.
+    pub(crate) fn earlier_jobs(&self) -> Vec<String> {
+        match self.notice.kind {
             NoticeKind::Fired | NoticeKind::Test => Vec::from_iter(
                 self.previous
                     .iter()
@@ -82,8 +70,12 @@ impl Delivery {
                     self.job_name_for_kind(NoticeKind::Reminder),
                 ]
             }
-        };
-        for job in earlier_jobs {
+        }
+    }
+
+    /// Whether a notice that must arrive before this one is still queued.
+    pub async fn must_wait_for_earlier(&self, system: &System) -> Result<bool> {
+        for job in self.earlier_jobs() {
             if system.store().get(&jobs::key(&job)).await?.is_some() {
                 return Ok(true);
             }
@@ -106,20 +98,6 @@ impl Delivery {
             }
             NoticeKind::Late => Vec::new(),
         }
-    }
-
-    /// Queues a copy of this delivery for each of `recipients`.
-    pub async fn queue_per_recipient(
-        &self,
-        system: &System,
-        recipients: Vec<Username>,
-    ) -> Result<()> {
-        let copy_for = |username| Self {
-            recipient: Some(username),
-            ..self.clone()
-        };
-        let deliveries = Vec::from_iter(recipients.into_iter().map(copy_for));
-        queue_urgent(system, &deliveries).await
     }
 }
 

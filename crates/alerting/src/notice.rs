@@ -1,12 +1,14 @@
 //! The text of notifications: what happened, to which thing, with what value, and since when.
 
+use std::collections::BTreeMap;
+
 use fields::{FieldModel, FieldSettings};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value, json};
 use series::time::{floor_second, from_second};
 use shared::models::{Domain, Thing};
-use store::{Name, random_id};
+use store::{Error, Name, Result, random_id};
 
 use crate::alert::{Alert, CloseReason};
 
@@ -265,6 +267,16 @@ impl AlertEvent<'_> {
 }
 
 impl Notice {
+    /// The alert that the notice is about. This fails for a test.
+    pub(crate) fn alert(&self) -> Result<Alert> {
+        serde_json::from_str(&self.data).map_err(Error::storage)
+    }
+
+    /// The start of the title, such as `Firing`.
+    fn label(&self) -> &str {
+        self.title.split(':').next().unwrap_or_default()
+    }
+
     pub(crate) fn for_test(domain: &Domain, channel: &Name, at: Timestamp) -> Self {
         Self {
             id: format!("msg_{}_test", random_id()),
@@ -278,6 +290,27 @@ impl Notice {
             data: json!({"domain": domain.domain, "channel": channel}).to_string(),
         }
     }
+}
+
+/// The title of a message. For several notices it is a count, such as
+/// `5 notifications in Acme (acme): 4 firing, 1 resolved`.
+pub(crate) fn title_of(notices: &[Notice], domain: &Domain) -> String {
+    if let [notice] = notices {
+        return notice.title.clone();
+    }
+    let mut counts = BTreeMap::<String, usize>::new();
+    for notice in notices {
+        *counts.entry(notice.label().to_lowercase()).or_default() += 1;
+    }
+    let counts = counts
+        .iter()
+        .map(|(label, count)| format!("{count} {label}"));
+    format!(
+        "{} notifications in {}: {}",
+        notices.len(),
+        full_name(domain.name.as_ref(), &domain.domain),
+        Vec::from_iter(counts).join(", ")
+    )
 }
 
 impl CloseReason {

@@ -6,21 +6,22 @@ use jiff::Timestamp;
 use shared::{
     access::{Access, Admin, System},
     audit_log::AuditLog,
-    domains, memberships,
+    domains,
     metrics::skew::is_from_wrong_clock,
-    models::{Domain, Scope, Thing},
+    models::Domain,
 };
 use store::{
-    Error, Name, ReadConsistency, Result, Store, Stored, Username, named_record::NamedRecord,
-    records::Versioned,
+    Error, Name, Result, Store, Stored, Username, Write,
+    named_record::NamedRecord,
+    records::{DomainRecords, Versioned},
 };
 
 use crate::{
-    alert::Alert,
-    channel::{ChannelFailure, ChannelKind, StoredChannel, signing_key},
+    channel::{ChannelFailure, ChannelKind, MAX_RECIPIENTS, StoredChannel, signing_key},
     delivery::Delivery,
     mail_lease::MailLeases,
-    notice::Notice,
+    notice::{Notice, title_of},
+    recipients::{MailingList, Recipient},
 };
 
 const MAX_TESTS_PER_MINUTE: u32 = 20;
@@ -32,11 +33,12 @@ pub(crate) enum Destination {
     Webhook {
         url: String,
         key: Vec<u8>,
+        headers: BTreeMap<String, String>,
     },
     Slack(String),
     Discord(String),
     Ntfy(String),
-    /// The email addresses of the recipients who are still members of the domain.
+    /// The addresses to send to. It is empty until the channel is addressed to its recipients.
     Email(BTreeMap<Username, String>),
 }
 
@@ -51,16 +53,14 @@ pub struct OpenChannel {
     record: Versioned<StoredChannel>,
     /// Set if a mail channel was opened for just one of its recipients.
     recipient: Option<Username>,
-    /// The scope of `recipient`.
-    recipient_scope: Option<Scope>,
 }
 
 impl OpenChannel {
-    async fn open(
+    /// `None` if the channel does not exist.
+    pub(crate) async fn open(
         store: &Store,
         domain: Stored<Domain>,
         name: &Name,
-        recipient: Option<&Username>,
     ) -> Result<Option<Self>> {
         let record = Domain::records(store, &domain)
             .get::<StoredChannel>(StoredChannel::sort_key(name))
@@ -69,85 +69,44 @@ impl OpenChannel {
             return Ok(None);
         };
         let url = stored.channel.url.clone().unwrap_or_default();
-        let mut recipient_scope = None;
         let destination = match stored.channel.kind {
             ChannelKind::Webhook => {
                 let key = stored.secret.as_deref().and_then(signing_key);
                 Destination::Webhook {
                     url,
                     key: key.ok_or_else(|| Error::storage("a webhook has no secret"))?,
+                    headers: stored.channel.headers.clone(),
                 }
             }
             ChannelKind::Slack => Destination::Slack(url),
             ChannelKind::Discord => Destination::Discord(url),
             ChannelKind::Ntfy => Destination::Ntfy(url),
-            ChannelKind::Email => {
-                let mut to = stored.channel.to.clone();
-                to.retain(|username| recipient.is_none_or(|recipient| recipient == username));
-                let members = memberships::email_addresses(store, &domain, &to).await?;
-                recipient_scope = recipient.and_then(|name| members.get(name)?.1.clone());
-                let addresses = members
-                    .into_iter()
-                    .map(|(name, (address, _))| (name, address));
-                Destination::Email(addresses.collect())
-            }
-        };
-        if recipient.is_some()
-            && !matches!(&destination, Destination::Email(addresses) if !addresses.is_empty())
-        {
-            return Ok(None);
-        }
-        let brand_name = match &destination {
-            Destination::Email(_) => branding::for_domain(store, &domain.value).await?.name,
-            _ => None,
+            ChannelKind::Email => Destination::Email(BTreeMap::new()),
         };
         Ok(Some(Self {
             destination,
-            brand_name,
+            brand_name: None,
             store: store.clone(),
             domain,
             stored,
             record,
-            recipient: recipient.cloned(),
-            recipient_scope,
+            recipient: None,
         }))
     }
 
-    /// Opens the channel of a delivery. `None` if the channel, its domain or the recipient no
-    /// longer exists, or if the notice is outside the recipient's scope.
+    /// Opens the channel of a delivery. `None` if the channel or its domain no longer exists.
     pub(crate) async fn for_delivery(system: &System, delivery: &Delivery) -> Result<Option<Self>> {
         let store = system.store();
         let domain = domains::find_live(store, &delivery.domain).await?;
         let Some(domain) = domain.filter(|domain| domain.id() == delivery.domain_id) else {
             return Ok(None);
         };
-        let recipient = delivery.recipient.as_ref();
-        let Some(channel) = Self::open(store, domain, &delivery.channel, recipient).await? else {
-            return Ok(None);
-        };
-        let is_visible = channel.recipient_can_see(&delivery.notice).await?;
-        Ok(is_visible.then_some(channel))
-    }
-
-    /// Judges by the thing's present labels, so that a retry follows a change of the labels.
-    async fn recipient_can_see(&self, notice: &Notice) -> Result<bool> {
-        let Some(scope) = &self.recipient_scope else {
-            return Ok(true);
-        };
-        let alert: Alert = serde_json::from_str(&notice.data).map_err(Error::storage)?;
-        let keys = vec![Thing::key(&alert.domain, &alert.thing)];
-        let found = self
-            .store
-            .get_many(keys, ReadConsistency::Consistent)
-            .await?;
-        let thing = found.into_values().find_map(Stored::<Thing>::decode);
-        let labels = thing.map(|thing| thing.value.labels).unwrap_or_default();
-        Ok(alert.is_within(scope, &labels) && scope.time_range().contains(notice.at))
+        Self::open(store, domain, &delivery.channel).await
     }
 
     /// Opens a channel and builds a test notice for it. Tests are rate-limited per domain.
     pub async fn for_test(access: &Access<Admin>, name: &Name) -> Result<(Self, Notice)> {
-        let open_channel = Self::open(access.store(), access.stored_domain().clone(), name, None)
+        let mut open_channel = Self::open(access.store(), access.stored_domain().clone(), name)
             .await?
             .ok_or(Error::NotFound("channel"))?;
         let describe_limit =
@@ -157,10 +116,52 @@ impl OpenChannel {
             MAX_TESTS_PER_MINUTE,
             describe_limit,
         )?;
+        if open_channel.kind() == ChannelKind::Email {
+            let recipients = open_channel.mailing_list().everyone().await?;
+            open_channel.address_to(recipients).await?;
+        }
         Ok((
             open_channel,
             Notice::for_test(access.domain(), name, access.now()),
         ))
+    }
+
+    /// Roles can select more members than one request has time to mail, so this takes only the
+    /// first of them.
+    async fn address_to(&mut self, recipients: Vec<Recipient>) -> Result<()> {
+        let addresses = recipients
+            .into_iter()
+            .filter_map(|recipient| Some((recipient.username, recipient.address?)));
+        self.destination = Destination::Email(addresses.take(MAX_RECIPIENTS).collect());
+        let brand = branding::for_domain(&self.store, &self.domain.value).await?;
+        self.brand_name = brand.name;
+        Ok(())
+    }
+
+    /// Makes a mail channel send to one recipient. A failure is then recorded as that recipient's.
+    pub(crate) async fn address_to_one(&mut self, recipient: Recipient) -> Result<()> {
+        self.recipient = Some(recipient.username.clone());
+        self.address_to(vec![recipient]).await
+    }
+
+    pub(crate) fn kind(&self) -> ChannelKind {
+        self.stored.channel.kind
+    }
+
+    pub(crate) fn domain(&self) -> &Domain {
+        &self.domain.value
+    }
+
+    pub(crate) fn records(&self) -> DomainRecords {
+        Domain::records(&self.store, &self.domain)
+    }
+
+    pub(crate) fn mailing_list(&self) -> MailingList<'_> {
+        MailingList {
+            store: &self.store,
+            domain: &self.domain,
+            channel: &self.stored.channel,
+        }
     }
 
     pub(crate) fn mail_leases(&self) -> MailLeases {
@@ -216,12 +217,8 @@ impl OpenChannel {
         Ok(())
     }
 
-    /// Records in the audit log that the notice was never delivered.
-    pub(crate) async fn log_dropped_notice(
-        &self,
-        notice: &Notice,
-        cause: Option<&str>,
-    ) -> Result<()> {
+    /// The audit entry which says that the notices were never delivered.
+    pub(crate) fn dropped_entry(&self, notices: &[Notice], cause: Option<&str>) -> Result<Write> {
         let last_error = self
             .stored
             .last_failure
@@ -231,9 +228,7 @@ impl OpenChannel {
             .or(last_error)
             .unwrap_or("it waited behind other notices");
         let log = AuditLog::for_system(&self.store, &self.domain);
-        let reason = format!("{}: {cause}", notice.title);
-        let entry = log.reason_entry("notification.dropped", &self.stored.channel.name, reason)?;
-        self.store.write(entry).await?;
-        Ok(())
+        let reason = format!("{}: {cause}", title_of(notices, self.domain()));
+        log.reason_entry("notification.dropped", &self.stored.channel.name, reason)
     }
 }

@@ -215,6 +215,8 @@ interface Channel {
   kind: string;
   url?: string;
   to?: string[];
+  roles?: Role[];
+  headers?: StringMap;
   last_error: string | null;
   last_error_at: string | null;
   secret?: string;

@@ -140,7 +140,7 @@ impl AlertingRestore<'_> {
         let name = name_in(&channel.body, "name")?;
         if channel.body["kind"] == "email" {
             let recipients = self.local_recipients(&name, &channel.body["to"])?;
-            if recipients.is_empty() {
+            if recipients.is_empty() && channel.body["roles"].is_null() {
                 say!("The channel {name} is left out, since none of its recipients is a member.");
                 self.left_out += 1;
                 return Ok(());

@@ -62,7 +62,7 @@ pub fn run(args: &Args) -> Result<()> {
     let counts = writer.finish()?;
     say!("Saved {} in {}. {counts}", args.domain, path.display());
     say!(
-        "Keys, share links and webhooks' secrets are not in it. Channels' URLs are, so keep it private."
+        "Keys, share links and webhooks' secrets are not in it. Channels' URLs and headers are, so keep it private."
     );
     Ok(())
 }

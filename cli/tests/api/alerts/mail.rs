@@ -1,6 +1,7 @@
 //! Mail notifications, sent to an SMTP server on loopback.
 
 use std::{
+    collections::BTreeMap,
     io::{BufRead, BufReader, Write},
     net::{TcpListener, TcpStream},
     sync::{Arc, Mutex},
@@ -21,6 +22,8 @@ struct SmtpServer {
     /// Each entry is `AUTH`, `refused`, or a recipient and the subject's first word, such as `ada
     /// Firing`.
     log: Arc<Mutex<Vec<String>>>,
+    /// Each recipient's last mail, without the line breaks that its encoding added.
+    last_mails: Arc<Mutex<BTreeMap<String, String>>>,
 }
 
 impl SmtpServer {
@@ -31,6 +34,7 @@ impl SmtpServer {
             port,
             bob_code: Arc::new(Mutex::new(bob_code)),
             log: Arc::default(),
+            last_mails: Arc::default(),
         };
         let handler = server.clone();
         std::thread::spawn(move || {
@@ -76,6 +80,11 @@ impl SmtpServer {
                         "{recipient} {}",
                         subject.split(':').next().unwrap()
                     ));
+                    let text = mail.join("\n").replace("=\n", "");
+                    self.last_mails
+                        .lock()
+                        .unwrap()
+                        .insert(recipient.clone(), text);
                     "250 taken".to_owned()
                 }
                 "QUIT" => return socket.write_all(b"221 bye\r\n"),
@@ -174,7 +183,13 @@ async fn a_deferred_recipient_gets_every_notification_later_and_in_order() {
     server.run_worker(&site, "127.0.0.1", 10).await;
     assert_eq!(
         server.logged("bob"),
-        FIVE_SUBJECTS.map(|subject| format!("bob {subject}"))
+        ["bob Firing", "bob 4 notifications in acme"]
+    );
+    let text = server.last_mails.lock().unwrap()["bob"].clone();
+    let labels = text.lines().filter_map(|line| line.split_once(": t1: "));
+    assert_eq!(
+        Vec::from_iter(labels.map(|(label, _)| label)),
+        FIVE_SUBJECTS[1..]
     );
     assert_eq!(server.logged("ada").len(), 5);
     site.get(OPS).await.has(json!({"last_error": null}));
@@ -310,4 +325,91 @@ async fn mail_goes_only_to_members_who_can_see_the_thing_at_that_time() {
     ];
     assert_eq!(mails, expected);
     site.get(OPS).await.has(json!({"last_error": null}));
+}
+
+#[tokio::test]
+async fn roles_reach_the_present_members_who_can_see_the_thing_in_one_mail_each() {
+    let site = mailing_to(&["ada", "eve", "ida", "joe", "kim"]).await;
+    let set_role = async |username: &str, role: &str, shop: Option<&str>| {
+        let scope = shop.map(|shop| json!({"labels": {"shop": [shop]}}));
+        let path = format!("/v1/domains/acme/memberships/{username}");
+        site.put(&path, json!({"role": role, "scope": scope}))
+            .await
+            .is(200);
+    };
+    let channel = json!({"kind": "email", "roles": ["responder"]});
+    site.put(OPS, &channel).await.warns("reaches nobody");
+    site.member("acme", "mute", "responder").await;
+    site.put(OPS, &channel).await.warns("an `email`: `mute`");
+    site.put(OPS, json!({"kind": "email"}))
+        .await
+        .refuses(422, "`roles`");
+    let chat = json!({"kind": "ntfy", "url": site.receiver.url, "roles": ["admin"]});
+    site.put(OPS, chat).await.refuses(422, "only for `email`");
+
+    set_role("ada", "responder", Some("s1")).await;
+    set_role("eve", "responder", Some("s2")).await;
+    set_role("ida", "responder", None).await;
+    set_role("joe", "responder", Some("s3")).await;
+    set_role("kim", "editor", None).await;
+    for (thing, shop) in [("cheese", "s1"), ("milk", "s1"), ("fish", "s2")] {
+        let path = "/v1/domains/acme/things";
+        site.post(path, json!({"thing": thing, "labels": {"shop": shop}}))
+            .await
+            .is(201);
+        site.post(&format!("{path}/{thing}/metrics"), json!({"temp": 9}))
+            .await
+            .is(200);
+    }
+    let server = SmtpServer::start(250);
+    server.run_worker(&site, "127.0.0.1", 2).await;
+    let mut mails = server.logged("");
+    mails.sort();
+    let expected = [
+        "ada 2 notifications in acme",
+        "eve Firing",
+        "ida 3 notifications in acme",
+    ];
+    assert_eq!(mails, expected);
+    let text = server.last_mails.lock().unwrap()["ada"].clone();
+    assert!(text.contains("cheese") && text.contains("milk") && !text.contains("fish"));
+    let records = format!("{:?}", site.items("records").await);
+    assert!(records.contains("message#ops#ada") && !records.contains("#ops#joe"));
+    site.get("/v1/domains/acme/usage")
+        .await
+        .has(json!({"notices": 3}));
+}
+
+#[tokio::test]
+async fn a_mail_that_waits_is_not_sent_to_someone_who_has_lost_the_thing() {
+    let site = mailing_to(&["ada", "bob"]).await;
+    let server = SmtpServer::start(451);
+    site.post(METRICS, json!({"temp": 9})).await.is(200);
+    server.run_worker(&site, "127.0.0.1", 1).await;
+    let membership = json!({"role": "viewer", "scope": {"things": ["t2"]}});
+    site.put("/v1/domains/acme/memberships/bob", membership)
+        .await
+        .is(200);
+    *server.bob_code.lock().unwrap() = 250;
+    server.run_worker(&site, "127.0.0.1", 3).await;
+    assert_eq!(server.logged("refused").len(), 1);
+    assert_eq!(server.logged("bob"), [""; 0]);
+    site.settle().await;
+}
+
+#[tokio::test]
+async fn a_job_of_release_0_1_0_skips_the_recipients_in_its_cursor() {
+    let site = mailing_to(&["ada", "bob"]).await;
+    site.post(METRICS, json!({"temp": 9})).await.is(200);
+    site.drain_stream().await;
+    for item in site.items("jobs").await {
+        let mut job: Value = serde_dynamo::from_item(item).unwrap();
+        if job["task"]["kind"] == "deliver" {
+            job["cursor"] = json!("ada");
+            site.put_item("jobs", job).await;
+        }
+    }
+    let server = SmtpServer::start(250);
+    server.run_worker(&site, "127.0.0.1", 2).await;
+    assert_eq!(server.logged(""), ["bob Firing"]);
 }

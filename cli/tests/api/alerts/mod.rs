@@ -10,6 +10,7 @@ mod delivery;
 mod escalation;
 mod escalation_model;
 mod field_settings;
+mod grouping;
 mod guard;
 mod helper_workers;
 mod late;
@@ -18,6 +19,7 @@ mod mail_services;
 mod races;
 mod rules;
 mod snoozes;
+mod webhook_headers;
 
 use std::{
     collections::VecDeque,

@@ -466,7 +466,6 @@ impl Evaluation {
             }),
             is_escalation: false,
             notice: notice.clone(),
-            recipient: None,
         };
         channels.into_iter().map(delivery_to).collect()
     }

@@ -159,15 +159,36 @@ impl AddressPolicy {
     }
 }
 
-/// Whether the URL has credentials and names a host other than this machine.
-pub(super) fn exposes_credentials(url: &Url) -> bool {
+fn names_this_machine(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
-    let is_loopback = host.eq_ignore_ascii_case("localhost")
+    host.eq_ignore_ascii_case("localhost")
         || host
             .trim_matches(['[', ']'])
             .parse::<IpAddr>()
-            .is_ok_and(|address| address.is_loopback());
-    !is_loopback && (url.password().is_some() || !url.username().is_empty())
+            .is_ok_and(|address| address.is_loopback())
+}
+
+fn has_credentials(url: &Url) -> bool {
+    url.password().is_some() || !url.username().is_empty()
+}
+
+/// Whether the URL has credentials and names a host other than this machine.
+pub(super) fn exposes_credentials(url: &Url) -> bool {
+    has_credentials(url) && !names_this_machine(url)
+}
+
+/// Refuses an `Authorization` header that would cross the network in clear text, or that would clash
+/// with the URL's own credentials.
+pub fn check_authorization_header(url: &Url) -> Result<(), &'static str> {
+    if has_credentials(url) {
+        return Err("give either `Authorization`, or a user and password in the URL");
+    }
+    if url.scheme() == "http" && !names_this_machine(url) {
+        return Err(
+            "over `http`, `Authorization` would cross the network in clear text; use `https`",
+        );
+    }
+    Ok(())
 }
 
 /// Refuses a URL whose credentials would cross the network in clear text.

@@ -96,6 +96,9 @@ pub(super) fn post(
     for (name, value) in &payload.headers {
         request = request.header(*name, value);
     }
+    for (name, value) in &payload.custom_headers {
+        request = request.header(name.as_str(), value.trim());
+    }
     if let Some(credentials) = basic_authorization(&url) {
         request = request.header("authorization", credentials);
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 use lettre::{
-    Message, SmtpTransport, Transport,
+    Message as Mail, SmtpTransport, Transport,
     message::{
         Mailbox,
         header::{ContentType, HeaderName, HeaderValue, MIME_VERSION_1_0},
@@ -23,13 +23,16 @@ use super::{
     connections::Connections,
     error::{SendError, TIMEOUT},
     guard::exposes_credentials,
+    message::Message,
 };
-use crate::{mail_lease::MailLeases, notice::Notice};
+use crate::mail_lease::MailLeases;
 
 pub(super) const NOT_CONFIGURED: &str =
     "this installation sends no mail; its operator sets an SMTP server and a sender";
 /// A header that repeats the `Message-ID`, because Amazon SES replaces that with its own.
 const ID_HEADER: &str = "X-Thingstead-Id";
+/// Gmail hides what follows the first 102 KB of a mail, and encoding adds up to a third.
+const MAX_TEXT_BYTES: usize = 64_000;
 
 /// Sends mail through the installation's SMTP server.
 #[derive(Clone)]
@@ -94,18 +97,18 @@ impl Mailer {
     pub(super) async fn send(
         &self,
         addresses: &BTreeMap<Username, String>,
-        notice: &Notice,
+        message: &Message<'_>,
         brand_name: Option<&str>,
         leases: &MailLeases,
     ) -> Result<(), SendError> {
         if addresses.is_empty() {
             return Err(SendError::new(
-                "nobody in `to` is a member with an `email` any more",
+                "nobody in `to` or `roles` is a member with an `email`",
             ));
         }
         let sends = addresses.iter().map(|(username, address)| async move {
-            let sent = match self.compose(username, address, notice, brand_name) {
-                Ok(message) => self.send_one(message, leases).await,
+            let sent = match self.compose(username, address, message, brand_name) {
+                Ok(mail) => self.send_one(mail, leases).await,
                 Err(failure) => Err(failure),
             };
             sent.map_err(|failure| SendError {
@@ -120,25 +123,27 @@ impl Mailer {
         &self,
         username: &str,
         address: &str,
-        notice: &Notice,
+        message: &Message<'_>,
         brand_name: Option<&str>,
-    ) -> Result<Message, SendError> {
+    ) -> Result<Mail, SendError> {
         let address = address
             .parse()
             .map_err(|_| SendError::permanent("their `email` is not a valid address"))?;
         let id = format!(
             "{}.{}@{}",
-            notice.id,
+            message.id(),
             username.replace(['@', ':', '.'], "="),
             domain_of(&self.from)
         );
         let mut from = self.from.clone();
-        let mut body = format!("{}\n\n{}\n", notice.title, notice.text);
+        let title = message.title();
+        let text = message.text(MAX_TEXT_BYTES, str::to_owned);
+        let mut body = format!("{title}\n\n{text}\n");
         if let Some(name) = brand_name {
             from.name = Some(without_encoded_words(name));
             body = format!("{body}\n-- \n{name}\n");
         }
-        Message::builder()
+        Mail::builder()
             .from(from)
             .to(Mailbox::new(None, address))
             .message_id(Some(format!("<{id}>")))
@@ -146,20 +151,20 @@ impl Mailer {
                 HeaderName::new_from_ascii_str(ID_HEADER),
                 id,
             ))
-            .subject(without_encoded_words(&notice.title))
+            .subject(without_encoded_words(&title))
             .header(MIME_VERSION_1_0)
             .header(ContentType::TEXT_PLAIN)
             .body(body)
             .map_err(SendError::new)
     }
 
-    async fn send_one(&self, message: Message, leases: &MailLeases) -> Result<(), SendError> {
+    async fn send_one(&self, mail: Mail, leases: &MailLeases) -> Result<(), SendError> {
         let url = self.url.read().await.map_err(SendError::new)?;
         let transport = transport(&url, &self.from).map_err(SendError::new)?;
         self.connections
             .run(leases, move || {
                 transport
-                    .send(&message)
+                    .send(&mail)
                     .map(drop)
                     .map_err(|error| to_send_error(&error))
             })

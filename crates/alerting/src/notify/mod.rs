@@ -6,6 +6,7 @@ mod error;
 pub mod guard;
 mod http;
 mod mail;
+mod message;
 mod notifier;
 pub mod payload;
 

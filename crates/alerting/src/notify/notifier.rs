@@ -9,6 +9,7 @@ use super::{
     guard::AddressPolicy,
     http::{self, Service},
     mail::{self, Mailer},
+    message::Message,
     payload,
 };
 use crate::{
@@ -39,20 +40,30 @@ impl Notifier {
         }
     }
 
-    /// Makes one attempt to send the notice.
+    /// Makes one attempt to send the notices, as one message. A webhook takes only one notice at a
+    /// time.
     pub async fn send(
         &self,
         open_channel: &OpenChannel,
-        notice: &Notice,
+        notices: &[Notice],
         now: Timestamp,
     ) -> Result<(), SendError> {
+        let message = Message {
+            notices,
+            domain: open_channel.domain(),
+        };
         let (service, url, payload) = match &open_channel.destination {
-            Destination::Webhook { url, key } => {
-                (Service::Other, url, payload::webhook(notice, key, now))
+            Destination::Webhook { url, key, headers } => {
+                let [notice] = notices else {
+                    return Err(SendError::internal());
+                };
+                let mut payload = payload::webhook(notice, key, now);
+                payload.custom_headers = headers.clone();
+                (Service::Other, url, payload)
             }
-            Destination::Slack(url) => (Service::Slack, url, payload::slack(notice)),
-            Destination::Discord(url) => (Service::Discord, url, payload::discord(notice)),
-            Destination::Ntfy(url) => (Service::Other, url, payload::ntfy(notice)),
+            Destination::Slack(url) => (Service::Slack, url, payload::slack(&message)),
+            Destination::Discord(url) => (Service::Discord, url, payload::discord(&message)),
+            Destination::Ntfy(url) => (Service::Other, url, payload::ntfy(&message)),
             Destination::Email(addresses) => {
                 let mailer = self
                     .mailer
@@ -60,7 +71,7 @@ impl Notifier {
                     .ok_or_else(|| SendError::new(mail::NOT_CONFIGURED))?;
                 let brand_name = open_channel.brand_name.as_deref();
                 return mailer
-                    .send(addresses, notice, brand_name, &open_channel.mail_leases())
+                    .send(addresses, &message, brand_name, &open_channel.mail_leases())
                     .await;
             }
         };

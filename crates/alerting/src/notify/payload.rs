@@ -1,14 +1,21 @@
 //! Formats a notice for each kind of HTTP receiver. User-supplied text is escaped, so that it
 //! cannot act as markup or mention anyone.
 
+use std::collections::BTreeMap;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use sha2::Sha256;
 
+use super::message::Message;
 use crate::notice::{Notice, NoticeKind};
 
+/// Slack splits a longer text into several messages.
+const SLACK_MAX_CHARS: usize = 4_000;
+/// ntfy turns a body of 4,096 bytes or more into an attachment.
+const NTFY_MAX_BYTES: usize = 4_000;
 const DISCORD_MAX_CHARS: usize = 2_000;
 const DISCORD_SUPPRESS_EMBEDS: u8 = 4;
 const NTFY_DEFAULT_PRIORITY: &str = "3";
@@ -17,12 +24,15 @@ const NTFY_HIGH_PRIORITY: &str = "4";
 /// The headers and body of a POST.
 pub(super) struct Payload {
     pub headers: Vec<(&'static str, String)>,
+    /// The headers that an admin has added to a webhook.
+    pub custom_headers: BTreeMap<String, String>,
     pub body: String,
 }
 
 fn json_payload(body: &Value) -> Payload {
     Payload {
         headers: vec![("content-type", "application/json".into())],
+        custom_headers: BTreeMap::new(),
         body: body.to_string(),
     }
 }
@@ -59,11 +69,16 @@ pub(super) fn webhook(notice: &Notice, key: &[u8], now: Timestamp) -> Payload {
     payload
 }
 
-pub(super) fn slack(notice: &Notice) -> Payload {
-    let text = format!("{}\n{}", notice.title, notice.text)
-        .replace('&', "&amp;")
+fn escape_slack_markup(text: &str) -> String {
+    text.replace('&', "&amp;")
         .replace('<', "&lt;")
-        .replace('>', "&gt;");
+        .replace('>', "&gt;")
+}
+
+pub(super) fn slack(message: &Message<'_>) -> Payload {
+    let heading = format!("{}\n", escape_slack_markup(&message.title()));
+    let room = SLACK_MAX_CHARS.saturating_sub(heading.len());
+    let text = format!("{heading}{}", message.text(room, escape_slack_markup));
     json_payload(&json!({
         "text": text,
         "mrkdwn": false,
@@ -84,10 +99,10 @@ fn escape_discord_markdown(text: &str) -> String {
     escaped
 }
 
-pub(super) fn discord(notice: &Notice) -> Payload {
-    let title = escape_discord_markdown(&notice.title);
-    let text = escape_discord_markdown(&notice.text);
-    let content = format!("**{title}**\n{text}");
+pub(super) fn discord(message: &Message<'_>) -> Payload {
+    let heading = format!("**{}**\n", escape_discord_markdown(&message.title()));
+    let room = DISCORD_MAX_CHARS.saturating_sub(heading.len());
+    let content = format!("{heading}{}", message.text(room, escape_discord_markdown));
     let content = String::from_iter(content.chars().take(DISCORD_MAX_CHARS));
     json_payload(&json!({
         "content": content,
@@ -96,17 +111,17 @@ pub(super) fn discord(notice: &Notice) -> Payload {
     }))
 }
 
-pub(super) fn ntfy(notice: &Notice) -> Payload {
+pub(super) fn ntfy(message: &Message<'_>) -> Payload {
     // A header must be ASCII, so other titles are encoded as in RFC 2047. So is a title that ntfy
     // would mistake for an encoded one.
-    let title = if notice.title.is_ascii() && !notice.title.contains("=?") {
-        notice.title.clone()
+    let mut title = message.title();
+    if !title.is_ascii() || title.contains("=?") {
+        title = format!("=?UTF-8?B?{}?=", STANDARD.encode(&title));
+    }
+    let priority = if message.is_urgent() {
+        NTFY_HIGH_PRIORITY
     } else {
-        format!("=?UTF-8?B?{}?=", STANDARD.encode(&notice.title))
-    };
-    let priority = match notice.kind {
-        NoticeKind::Fired | NoticeKind::Reminder | NoticeKind::Late => NTFY_HIGH_PRIORITY,
-        NoticeKind::Resolved | NoticeKind::Test => NTFY_DEFAULT_PRIORITY,
+        NTFY_DEFAULT_PRIORITY
     };
     let headers = vec![
         ("content-type", "text/plain; charset=utf-8".into()),
@@ -115,6 +130,7 @@ pub(super) fn ntfy(notice: &Notice) -> Payload {
     ];
     Payload {
         headers,
-        body: notice.text.clone(),
+        custom_headers: BTreeMap::new(),
+        body: message.text(NTFY_MAX_BYTES, str::to_owned),
     }
 }

@@ -52,11 +52,17 @@ pub async fn put_channel(
     let channel = body.parse::<Channel>()?;
     let notifier = notifier.unwrap_or_default();
     if let Some(url) = &channel.url {
-        let checked = notifier
+        let invalid_url = |detail| Error::invalid("url", detail);
+        let url = notifier
             .address_policy
             .check_url(url)
-            .and_then(|url| notify::guard::check_credentials(&url));
-        checked.map_err(|detail| Error::invalid("url", detail))?;
+            .map_err(invalid_url)?;
+        notify::guard::check_credentials(&url).map_err(invalid_url)?;
+        let mut names = channel.headers.keys();
+        if names.any(|name| name.eq_ignore_ascii_case("authorization")) {
+            notify::guard::check_authorization_header(&url)
+                .map_err(|detail| Error::invalid("headers", detail))?;
+        }
     }
     let (mut status, outcome) = channels::put(&access, channel, secret, |etag| {
         if_match.check_optional_tag(etag)
@@ -101,7 +107,7 @@ pub async fn delete_channel(
 /// Send a test message to a channel. For admins.
 ///
 /// The message is sent at once and is not retried. If it cannot be delivered, the reply is a 422
-/// with the cause.
+/// with the cause. An email channel sends it to at most 20 of its recipients.
 #[utoipa::path(post, path = "/v1/domains/{domain}/channels/{name}/test", params(DomainPath, NamePath),
     responses((status = 200, description = "The receiver accepted the message", body = ChannelTestReply)))]
 pub async fn test_channel(
@@ -111,7 +117,7 @@ pub async fn test_channel(
 ) -> Result<Json<ChannelTestReply>> {
     let (open_channel, notice) = OpenChannel::for_test(&access, &path.name).await?;
     let notifier = notifier.unwrap_or_default();
-    if let Err(failure) = notifier.send(&open_channel, &notice, access.now()).await {
+    if let Err(failure) = notifier.send(&open_channel, &[notice], access.now()).await {
         if failure.is_busy {
             return Err(Error::RateLimited {
                 detail: failure.cause,

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
-use shared::jobs::Lane;
+use alerting::Delivery;
+use shared::jobs::{Lane, Task};
 
 use crate::task::lane_of;
 
@@ -22,10 +23,14 @@ fn group_of(job: &str) -> Group {
     match lane_of(job).unwrap_or(Lane::Upkeep) {
         Lane::Deliveries => (
             Lane::Deliveries,
-            Vec::from_iter(job.split('#').take(3)).join("#"),
+            Vec::from_iter(job.split('#').skip(1).take(2)).join("#"),
         ),
         lane => (lane, String::new()),
     }
+}
+
+fn is_delivery(job: &str) -> bool {
+    job.split('#').next() == Some(Delivery::KIND)
 }
 
 /// The names of the jobs that a tick has found due, and counts of the jobs that are running.
@@ -34,9 +39,14 @@ pub(crate) struct Queue {
     waiting: BTreeMap<Group, VecDeque<String>>,
     running: HashMap<Group, usize>,
     running_deliveries: usize,
+    /// For each channel, the running jobs that may add a notice to its outboxes. An outbox's job
+    /// starts after them, so that notices which are due together go out together.
+    filling_outboxes: HashMap<Group, usize>,
     /// The jobs that are waiting, running, or not to be tried again in this tick. The index of due
     /// jobs can lag, and would otherwise add them again and again.
     known: HashSet<String>,
+    /// The known jobs that are neither waiting nor running.
+    ignored: HashSet<String>,
     /// Known jobs that have been made due again since they were queued.
     due_again: HashSet<String>,
 }
@@ -55,6 +65,9 @@ impl Queue {
     /// Like [`Self::push`], for a job that is certainly due. A job that is already waiting or
     /// running is queued again when that run ends.
     pub fn push_due(&mut self, job: String) {
+        if self.ignored.remove(&job) {
+            self.known.remove(&job);
+        }
         if !self.push(job.clone()) {
             self.due_again.insert(job);
         }
@@ -85,7 +98,20 @@ impl Queue {
                 }
                 (_, running) => running < MAX_JOBS_PER_LANE,
             };
-        let (group, jobs) = self.waiting.iter_mut().find(|(group, _)| has_room(group))?;
+        let is_ready = |group: &Group, job: &str| {
+            is_delivery(job)
+                || self
+                    .filling_outboxes
+                    .get(group)
+                    .is_none_or(|count| *count == 0)
+        };
+        let (group, jobs) = self
+            .waiting
+            .iter_mut()
+            .find(|(group, jobs)| has_room(group) && is_ready(group, &jobs[0]))?;
+        if is_delivery(&jobs[0]) {
+            *self.filling_outboxes.entry(group.clone()).or_default() += 1;
+        }
         *self.running.entry(group.clone()).or_default() += 1;
         self.running_deliveries += usize::from(group.0 == Lane::Deliveries);
         jobs.pop_front()
@@ -95,12 +121,17 @@ impl Queue {
     pub fn end(&mut self, job: &str, may_run_again: bool) {
         let group = group_of(job);
         self.running_deliveries -= usize::from(group.0 == Lane::Deliveries);
+        self.filling_outboxes
+            .entry(group.clone())
+            .and_modify(|count| *count -= usize::from(is_delivery(job)));
         self.running
             .entry(group)
             .and_modify(|running| *running -= 1);
         let is_due_again = self.due_again.remove(job);
         if may_run_again || is_due_again {
             self.known.remove(job);
+        } else {
+            self.ignored.insert(job.to_owned());
         }
         if is_due_again {
             self.push(job.to_owned());

@@ -135,6 +135,10 @@ async fn run_task(
                 .await
                 .map(|()| JobOutcome::Done)
         }
+        AnyTask::Send(task) => {
+            let count = usage::count_notice(&task.domain, &task.channel, system.store().now());
+            alerting::send_outbox(system, notifier, task, count, until).await
+        }
         AnyTask::Deliver(delivery) => {
             return Ok(
                 match alerting::deliver(system, notifier, delivery, cursor).await? {

@@ -1,6 +1,6 @@
 //! Every kind of job that the worker runs.
 
-use alerting::{ApplyRule, Delivery, RuleTimer};
+use alerting::{ApplyRule, Delivery, RuleTimer, SendOutbox};
 use serde::{Deserialize, Serialize};
 use shared::{
     jobs::{Lane, Task},
@@ -53,4 +53,5 @@ any_task! {
     Rule(ApplyRule),
     Watch(RuleTimer),
     Deliver(Delivery),
+    Send(SendOutbox),
 }

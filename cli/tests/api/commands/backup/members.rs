@@ -150,3 +150,24 @@ async fn recipients_stay_where_the_backup_could_not_read_their_addresses() {
         .await
         .has(json!({"channels": ["mail"]}));
 }
+
+#[tokio::test]
+async fn a_channel_s_roles_and_headers_are_restored() {
+    let (old, new) = two_installations().await;
+    let channels = [
+        ("staff", json!({"kind": "email", "roles": ["responder"]})),
+        (
+            "hook",
+            json!({"kind": "webhook", "url": "https://example.invalid/", "headers": {"X-Key": "k"}}),
+        ),
+    ];
+    let path = |name: &str| format!("/v1/domains/acme/channels/{name}");
+    for (name, channel) in &channels {
+        old.put(&path(name), channel).await.is(201);
+    }
+    old.back_up_to(&new, "b").await;
+    new.ok("restore b", &["reaches nobody yet"]).await;
+    for (name, channel) in channels {
+        new.get(&path(name)).await.has(channel);
+    }
+}

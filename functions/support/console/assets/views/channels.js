@@ -8,12 +8,16 @@ import {
   checkboxGroup,
   checkedNames,
   field,
+  formatPairs,
   input,
   NAME_HINT,
   NAME_PROPS,
+  parsePairs,
   select,
+  textarea,
 } from "../lib/forms.js";
 import { itemPath } from "../lib/paths.js";
+import { ROLE_OPTIONS } from "../lib/roles.js";
 import { table } from "../lib/tables.js";
 import { badge, button, emptyState, errorToast, page, toast } from "../lib/ui.js";
 
@@ -26,10 +30,11 @@ const KIND_NAMES = {
   webhook: "Signed webhook",
 };
 const RECIPIENT_PREFIX = "to ";
+const ROLE_PREFIX = "role ";
 
 /**
  * The choice of kind, followed by the recipients for an email channel or the URL for any other
- * kind.
+ * kind. A webhook also has headers.
  * @param {Member[]} members
  * @param {Channel} [channel]
  */
@@ -46,20 +51,46 @@ function destinationFields(members, channel) {
     checked: channel?.to ?? [],
     whenEmpty: "The domain has no members.",
   });
+  const roles = checkboxGroup({
+    legend: "Everyone with the role",
+    prefix: ROLE_PREFIX,
+    names: ROLE_OPTIONS.map(([role]) => role),
+    checked: channel?.roles ?? [],
+    whenEmpty: "",
+  });
+  const rolesHint =
+    "A role does not include higher roles. Each person gets mail only about things they can see.";
+  roles.append(h("small", "block", rolesHint));
+  const headersField = field(
+    "Headers",
+    textarea("headers", formatPairs(channel?.headers ?? {})),
+    "Optional. One on each line, such as “Authorization: Bearer TOKEN”.",
+  );
   function updateInputs() {
     const isEmail = kind.value === "email";
     url.disabled = isEmail;
     urlField.hidden = isEmail;
     recipients.hidden = !isEmail;
+    roles.hidden = !isEmail;
+    headersField.hidden = kind.value !== "webhook";
   }
   updateInputs();
-  return [field("Kind", kind), urlField, recipients];
+  return [field("Kind", kind), urlField, headersField, roles, recipients];
 }
 
 /** @param {StringMap} values */
 function readDestinationFields(values) {
   const { kind, url } = values;
-  return kind === "email" ? { kind, to: checkedNames(values, RECIPIENT_PREFIX) } : { kind, url };
+  if (kind === "webhook") return { kind, url, headers: parsePairs(values.headers) };
+  if (kind !== "email") return { kind, url };
+  const roles = checkedNames(values, ROLE_PREFIX);
+  return { kind, roles, to: checkedNames(values, RECIPIENT_PREFIX) };
+}
+
+/** @param {Channel} channel */
+function destinationCell({ url, to = [], roles = [] }) {
+  if (url) return new URL(url).host;
+  return [...roles.map((role) => `every ${role}`), ...to].join(", ");
 }
 
 /**
@@ -144,7 +175,7 @@ export async function view(context) {
   /** @type {Column<Channel>[]} */
   const columns = [
     ["Channel", ({ name, kind }) => [h("b", "", name), h("small", "block", KIND_NAMES[kind])]],
-    ["To", ({ url, to }) => (url ? new URL(url).host : to?.join(", "))],
+    ["To", destinationCell],
     ["Status", (channel) => statusCell(channel, context.domain.timezone)],
     ["", actionsCell],
   ];
