@@ -803,6 +803,11 @@ Resources:
           THINGSTEAD_SMTP_URL_ARN: !If [HasSmtp, !Ref SmtpUrlSecret, ""]
           THINGSTEAD_MAIL_FROM: !Ref MailFrom
           THINGSTEAD_TICK_WORKERS: !Ref TickWorkers
+          # For the links in notifications. The worker has no route, so naming the API here makes no circular dependency.
+          THINGSTEAD_PUBLIC_URL: !If
+            - HasConsole
+            - !If [HasDomain, !Sub "https://${DomainName}", !Sub "https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}"]
+            - ""
       LoggingConfig: { LogGroup: !Ref WorkerLogs }
       Policies:
         - Statement:

@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
 };
 
-use alerting::notify::{Mailer, Notifier, guard::AddressPolicy};
+use alerting::notify::{ConsoleUrl, Mailer, Notifier, guard::AddressPolicy};
 use anyhow::{Result, anyhow, ensure};
 use store::{Username, schema::DEFAULT_PREFIX};
 use thingstead_console::MapTiles;
@@ -64,6 +64,10 @@ pub struct Args {
     /// The sender address for email channels
     #[arg(long, value_name = "ADDRESS", env = "THINGSTEAD_MAIL_FROM")]
     mail_from: Option<String>,
+    /// The address at which people open the console, such as https://iot.example.com. With it,
+    /// notifications link to their alerts
+    #[arg(long, value_name = "URL", env = "THINGSTEAD_PUBLIC_URL")]
+    public_url: Option<ConsoleUrl>,
     /// The issuer URL of an OIDC provider that people can sign in with
     #[arg(
         long,
@@ -145,6 +149,7 @@ impl Args {
         Ok(Notifier {
             address_policy,
             mailer: mailer.transpose().map_err(anyhow::Error::msg)?,
+            console_url: self.public_url.clone(),
         })
     }
 

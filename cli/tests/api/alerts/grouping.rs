@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use alerting::notify::{ConsoleUrl, Notifier};
 use tokio::sync::Notify;
 
 use super::{ReceivedRequest, Site};
@@ -203,6 +204,37 @@ async fn a_second_worker_waits_for_the_message_that_is_under_way() {
     tokio::join!(site.tick(), second_worker);
     site.run_for(60).await;
     assert_eq!(labels(&sent_to(&site, "slow")), ["Firing", "Resolved"]);
+}
+
+#[tokio::test]
+async fn each_kind_of_message_links_to_its_alert() {
+    let site = notifying(&["slack", "discord", "ntfy", "webhook"], too_warm()).await;
+    let notifier = Notifier {
+        console_url: "https://iot.example.invalid".parse().ok(),
+        ..loopback_notifier()
+    };
+    site.post(METRICS, json!({"temp": 9})).await.is(200);
+    site.drain_stream().await;
+    run_tick(&site.worker_system(), &notifier).await.unwrap();
+    let body = |kind: &str| sent_to(&site, kind).remove(0).json;
+    let id = body("webhook")["data"]["id"].as_str().unwrap().to_owned();
+    let link = format!("https://iot.example.invalid/#/d/acme/alerts?thing=t1&id={id}");
+    assert_eq!(body("webhook")["url"], link);
+    assert_eq!(sent_to(&site, "ntfy")[0].headers["click"], link);
+    for (kind, property, link) in [
+        ("slack", "text", link.replace('&', "&amp;")),
+        ("discord", "content", link),
+    ] {
+        let text = body(kind)[property].as_str().unwrap().to_owned();
+        assert!(text.ends_with(&format!("Rule: r.\n<{link}>")), "{text}");
+    }
+    for url in [
+        "iot.example.invalid",
+        "ftp://a.invalid",
+        "https://ada:word@a.invalid",
+    ] {
+        assert!(url.parse::<ConsoleUrl>().is_err(), "{url}");
+    }
 }
 
 /// Runs a tick that dies at its write number `fatal`. Returns whether the tick made fewer writes.

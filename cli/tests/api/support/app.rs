@@ -284,7 +284,7 @@ pub async fn run_tick(system: &System, notifier: &Notifier) -> store::Result<Tic
 pub fn loopback_notifier() -> Notifier {
     Notifier {
         address_policy: AddressPolicy::AllowPrivate,
-        mailer: None,
+        ..Notifier::default()
     }
 }
 

@@ -138,7 +138,8 @@ impl Mailer {
         let mut from = self.from.clone();
         let title = message.title();
         let text = message.text(MAX_TEXT_BYTES, str::to_owned);
-        let mut body = format!("{title}\n\n{text}\n");
+        let link = message.link_line(|link| format!("\n{link}"));
+        let mut body = format!("{title}\n\n{text}{link}\n");
         if let Some(name) = brand_name {
             from.name = Some(without_encoded_words(name));
             body = format!("{body}\n-- \n{name}\n");

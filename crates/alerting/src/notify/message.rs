@@ -12,6 +12,8 @@ const CUT_NOTE_BYTES: usize = 100;
 pub(super) struct Message<'a> {
     pub notices: &'a [Notice],
     pub domain: &'a Domain,
+    /// Where the console shows the alerts. `None` if the console's address is not known.
+    pub link: Option<String>,
 }
 
 impl Message<'_> {
@@ -26,6 +28,12 @@ impl Message<'_> {
 
     pub fn title(&self) -> String {
         title_of(self.notices, self.domain)
+    }
+
+    /// A line break and the link, passed through `format`. Empty if there is no link.
+    pub fn link_line(&self, format: fn(&str) -> String) -> String {
+        let line = self.link.as_ref().map(|link| format!("\n{}", format(link)));
+        line.unwrap_or_default()
     }
 
     /// Whether any notice reports a problem.

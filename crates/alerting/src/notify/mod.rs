@@ -2,6 +2,7 @@
 
 mod blocking;
 mod connections;
+mod console_url;
 mod error;
 pub mod guard;
 mod http;
@@ -11,6 +12,7 @@ mod notifier;
 pub mod payload;
 
 pub use self::{
+    console_url::ConsoleUrl,
     error::{SendError, TIMEOUT},
     http::tls_config,
     mail::Mailer,

@@ -5,6 +5,7 @@ use runtime::aws::{SecretSetting, env_var};
 
 use super::{
     blocking::run_blocking,
+    console_url::ConsoleUrl,
     error::SendError,
     guard::AddressPolicy,
     http::{self, Service},
@@ -22,6 +23,8 @@ use crate::{
 pub struct Notifier {
     pub address_policy: AddressPolicy,
     pub mailer: Option<Mailer>,
+    /// Without it, messages have no link.
+    pub console_url: Option<ConsoleUrl>,
 }
 
 impl Notifier {
@@ -37,6 +40,7 @@ impl Notifier {
         Self {
             address_policy: AddressPolicy::PublicOnly,
             mailer,
+            console_url: env_var("THINGSTEAD_PUBLIC_URL").and_then(|url| url.parse().ok()),
         }
     }
 
@@ -48,16 +52,19 @@ impl Notifier {
         notices: &[Notice],
         now: Timestamp,
     ) -> Result<(), SendError> {
+        let domain = open_channel.domain();
+        let console_url = self.console_url.as_ref();
         let message = Message {
             notices,
-            domain: open_channel.domain(),
+            domain,
+            link: console_url.map(|url| url.link(&domain.domain, notices)),
         };
         let (service, url, payload) = match &open_channel.destination {
             Destination::Webhook { url, key, headers } => {
                 let [notice] = notices else {
                     return Err(SendError::internal());
                 };
-                let mut payload = payload::webhook(notice, key, now);
+                let mut payload = payload::webhook(notice, message.link.as_deref(), key, now);
                 payload.custom_headers = headers.clone();
                 (Service::Other, url, payload)
             }

@@ -46,7 +46,7 @@ pub fn signature(key: &[u8], id: &str, timestamp: i64, body: &str) -> String {
     format!("v1,{}", STANDARD.encode(digest))
 }
 
-pub(super) fn webhook(notice: &Notice, key: &[u8], now: Timestamp) -> Payload {
+pub(super) fn webhook(notice: &Notice, link: Option<&str>, key: &[u8], now: Timestamp) -> Payload {
     let kind = match notice.kind {
         NoticeKind::Fired | NoticeKind::Reminder => "alert.fired",
         NoticeKind::Resolved => "alert.resolved",
@@ -55,9 +55,11 @@ pub(super) fn webhook(notice: &Notice, key: &[u8], now: Timestamp) -> Payload {
     };
     let data = serde_json::from_str::<Value>(&notice.data).ok();
     let message = format!("{}\n{}", notice.title, notice.text);
-    let mut payload = json_payload(
-        &json!({"type": kind, "timestamp": notice.at, "data": data, "message": message}),
-    );
+    let mut body = json!({"type": kind, "timestamp": notice.at, "data": data, "message": message});
+    if let Some(link) = link {
+        body["url"] = json!(link);
+    }
+    let mut payload = json_payload(&body);
     payload.headers.extend([
         ("webhook-id", notice.id.clone()),
         ("webhook-timestamp", now.as_second().to_string()),
@@ -77,8 +79,9 @@ fn escape_slack_markup(text: &str) -> String {
 
 pub(super) fn slack(message: &Message<'_>) -> Payload {
     let heading = format!("{}\n", escape_slack_markup(&message.title()));
-    let room = SLACK_MAX_CHARS.saturating_sub(heading.len());
-    let text = format!("{heading}{}", message.text(room, escape_slack_markup));
+    let link = message.link_line(|link| format!("<{}>", escape_slack_markup(link)));
+    let room = SLACK_MAX_CHARS.saturating_sub(heading.len() + link.len());
+    let text = format!("{heading}{}{link}", message.text(room, escape_slack_markup));
     json_payload(&json!({
         "text": text,
         "mrkdwn": false,
@@ -101,9 +104,11 @@ fn escape_discord_markdown(text: &str) -> String {
 
 pub(super) fn discord(message: &Message<'_>) -> Payload {
     let heading = format!("**{}**\n", escape_discord_markdown(&message.title()));
-    let room = DISCORD_MAX_CHARS.saturating_sub(heading.len());
-    let content = format!("{heading}{}", message.text(room, escape_discord_markdown));
-    let content = String::from_iter(content.chars().take(DISCORD_MAX_CHARS));
+    let link = message.link_line(|link| format!("<{link}>"));
+    let room = DISCORD_MAX_CHARS.saturating_sub(heading.len() + link.len());
+    let text = format!("{heading}{}", message.text(room, escape_discord_markdown));
+    let kept = text.chars().take(DISCORD_MAX_CHARS - link.len());
+    let content = String::from_iter(kept.chain(link.chars()));
     json_payload(&json!({
         "content": content,
         "allowed_mentions": {"parse": []},
@@ -123,11 +128,12 @@ pub(super) fn ntfy(message: &Message<'_>) -> Payload {
     } else {
         NTFY_DEFAULT_PRIORITY
     };
-    let headers = vec![
+    let mut headers = vec![
         ("content-type", "text/plain; charset=utf-8".into()),
         ("title", title),
         ("priority", priority.into()),
     ];
+    headers.extend(message.link.clone().map(|link| ("click", link)));
     Payload {
         headers,
         custom_headers: BTreeMap::new(),

@@ -14,6 +14,7 @@ import { AlertCells } from "./alert-cells.js";
 import { loadSnoozes, snoozeBanner, snoozeButton } from "./snooze.js";
 
 const MAX_FIRING_SHOWN = 200;
+const MAX_LINKED_SEARCHED = 200;
 const POLL_SECONDS = 10;
 const PRESENT_VALUE_POLL_SECONDS = 30;
 
@@ -135,6 +136,33 @@ async function otherDomainsCard(context) {
   );
 }
 
+/**
+ * The card with the alert that a notification links to, or null if the URL names no alert.
+ * @param {DomainContext} context
+ */
+async function linkedCard(context) {
+  const id = context.params.get("id");
+  const thing = context.params.get("thing");
+  if (!id || !thing) return null;
+  /** @type {Page<Alert>} */
+  const { items } = await getJson(context.paths.alerts, { thing, limit: MAX_LINKED_SEARCHED });
+  const alerts = items.filter((alert) => alert.id === id);
+  const cells = new AlertCells();
+  await cells.loadSettings(alerts);
+  const zone = context.domain.timezone;
+  /** @type {Column<Alert>[]} */
+  const columns = [
+    ...cells.columns(),
+    ["Began", (alert) => formatDateTime(alert.since, zone)],
+    ["Ended", (alert) => (alert.resolved_at ? endedCell(alert, zone) : "Still firing")],
+    ["Note", (alert) => noteCell(context, alert)],
+    ["", (alert) => !alert.resolved_at && acknowledgeCell(context, alert)],
+  ];
+  const hint = "It is not among the thing's recent alerts that you can see.";
+  const whenEmpty = emptyState("alerts", "The alert was not found", hint);
+  return card("From your notification", null, table(columns, alerts, whenEmpty));
+}
+
 /** @param {DomainContext} context */
 async function historyCard(context) {
   const zone = context.domain.timezone;
@@ -174,15 +202,16 @@ async function refreshIfChanged(context, shown) {
 
 /** @param {DomainContext} context */
 export async function view(context) {
-  const [alerts, snoozes, history, otherDomains] = await Promise.all([
+  const [alerts, snoozes, history, otherDomains, linked] = await Promise.all([
     listFiringAlerts(context),
     loadSnoozes(context),
     historyCard(context),
     otherDomainsCard(context),
+    linkedCard(context),
   ]);
   poll(context.signal, POLL_SECONDS, () => refreshIfChanged(context, [alerts, snoozes]));
   const subtitle = `Times are in ${context.domain.timezone}.`;
   const banners = snoozes?.map((snooze) => snoozeBanner(context, snooze));
   const firing = await firingCard(context, alerts, snoozes);
-  return page("Alerts", subtitle, null, firing, banners, otherDomains, history);
+  return page("Alerts", subtitle, null, linked, firing, banners, otherDomains, history);
 }
