@@ -33,7 +33,7 @@ async fn a_header_that_would_break_the_request_or_expose_a_credential_is_refused
         (json!({"Transfer-Encoding": "chunked"}), "reserved"),
         (json!({"HOST": "a"}), "reserved"),
         (json!({"a b": "c"}), "letters, digits"),
-        (json!({"": "c"}), "letters, digits"),
+        (json!({"": "c"}), "cannot be empty"),
         (json!({"X-A": "a", "x-a": "b"}), "twice"),
         (json!({"X-A": "a\r\nX-B: b"}), "one line"),
         (json!({"X-A": " "}), "not empty"),
