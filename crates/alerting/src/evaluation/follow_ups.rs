@@ -1,13 +1,13 @@
 //! The notices of an alert that keeps firing: reminders, escalations, and the notice at the end of
 //! a snooze.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use shared::metrics::skew::is_from_wrong_clock;
 use store::{Name, Result};
 
-use super::{Evaluation, FiringAlert};
+use super::{Evaluation, FiringAlert, escalated_channels};
 use crate::{
     alert::StoredAlert,
     escalation::{Escalation, EscalationStep},
@@ -27,19 +27,6 @@ pub enum FollowUp<'a> {
     Reminder,
     Escalation(&'a EscalationStep),
     SnoozeEnded,
-}
-
-/// The channels to which the alert has escalated. A backup does not name them, so for a restored
-/// alert they come from the rule.
-pub(super) fn escalated_channels(stored: &StoredAlert, rule: Option<&Rule>) -> BTreeSet<Name> {
-    if !stored.escalated_channels.is_empty() {
-        return stored.escalated_channels.clone();
-    }
-    rule.into_iter()
-        .flat_map(|rule| &rule.escalate)
-        .filter(|step| step.is_passed(&stored.alert.escalations))
-        .flat_map(|step| step.channels.iter().cloned())
-        .collect()
 }
 
 /// The first step that is still to be taken. If the rule has changed, that can be an earlier step
@@ -106,6 +93,11 @@ impl Evaluation {
                 self.remind(firing, stored, rule, SNOOZE_ENDED).await
             }
         }
+    }
+
+    /// Sends the first notice of an alert that a snooze has muted.
+    pub(super) async fn announce(&self, rule: &Rule) -> Result<()> {
+        self.follow_up(rule, FollowUp::SnoozeEnded).await
     }
 
     /// Notifies the rule's current channels that the alert is still firing. Until the alert is
@@ -191,7 +183,7 @@ impl Evaluation {
     /// What [`crate::rule_state::RuleState::last_escalated`] becomes when the firing alert ends.
     pub(super) fn last_escalated_after_end(&self) -> BTreeMap<Name, Name> {
         let mut last = self.state.last_escalated.clone();
-        let (Some(stored), Some(rule)) = (self.firing_alert(), self.current_rule()) else {
+        let Some((stored, rule)) = self.firing_alert().zip(self.current_rule()) else {
             return last;
         };
         for channel in &stored.notified_channels {

@@ -26,7 +26,6 @@ use store::{
     schema::Table,
 };
 
-use self::follow_ups::{FollowUp, escalated_channels};
 use crate::{
     alert::{self, Alert, AlertState, CloseReason, StoredAlert},
     coverage::{ApplicableRule, CoveredThing},
@@ -72,6 +71,19 @@ impl FiringAlert {
             .filter(|stored| stored.alert.state == AlertState::Firing)
             .map(|stored| Self { stored, record }))
     }
+}
+
+/// The channels to which the alert has escalated. A backup does not name them, so for a restored
+/// alert they come from the rule.
+fn escalated_channels(stored: &StoredAlert, rule: Option<&Rule>) -> BTreeSet<Name> {
+    if !stored.escalated_channels.is_empty() {
+        return stored.escalated_channels.clone();
+    }
+    rule.into_iter()
+        .flat_map(|rule| &rule.escalate)
+        .filter(|step| step.is_passed(&stored.alert.escalations))
+        .flat_map(|step| step.channels.iter().cloned())
+        .collect()
 }
 
 /// What [`Evaluation::close`] did.
@@ -313,7 +325,7 @@ impl Evaluation {
             !stored.is_running(self.now()) && stored.snooze.until < transition.at
         };
         if is_muted && self.snooze.as_ref().is_none_or(has_outlasted) {
-            return self.follow_up(covered.rule, FollowUp::SnoozeEnded).await;
+            return self.announce(covered.rule).await;
         }
         let effective_since = Some(covered.thing.effective_since);
         let state_write = self.not_firing_write(transition.reading_time, effective_since)?;
