@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use series::Zone;
 use shared::{
     access::System,
     domains,
@@ -38,6 +39,8 @@ pub struct ApplicableRule<'a> {
 /// A thing that a rule covers, with the times from which the rule applies to it.
 pub struct CoveredThing {
     pub readings: ThingReadings,
+    /// The domain's time zone.
+    pub zone: Zone,
     /// When the thing or its domain was last enabled. The thing could not report before this time.
     pub enabled_at: Timestamp,
     /// When the rule last changed.
@@ -77,6 +80,7 @@ impl CoveredThing {
         let covered_since = covered_since.max(or_epoch(thing.time_attribute(TRANSFERRED)));
         Self {
             readings: ThingReadings::new(&records.store, domain, thing),
+            zone: domain.value.timezone.clone(),
             enabled_at,
             rule_changed_at,
             effective_since: covered_since.max(enabled_at).max(labelled_at),

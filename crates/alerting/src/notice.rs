@@ -81,17 +81,18 @@ fn full_name(display_name: Option<&String>, name: &str) -> String {
 }
 
 /// Formats a number with `decimals` decimals. It adds more if the result would be on another side of
-/// `threshold` than the number is, so that no notice says "8.0, above 8".
-fn round(number: &Number, decimals: u8, threshold: Option<f64>) -> String {
+/// a threshold than the number is, so that no notice says "8.0, above 8".
+fn round(number: &Number, decimals: u8, thresholds: &[f64]) -> String {
     let Some(exact) = number.as_f64().filter(|exact| exact.abs() < MAX_ROUNDED) else {
         return number.to_string();
     };
-    let side = |value: f64| threshold.and_then(|threshold| value.partial_cmp(&threshold));
+    let sides =
+        |value: f64| Vec::from_iter(thresholds.iter().map(|limit| value.partial_cmp(limit)));
     for decimals in decimals..=MAX_DECIMALS {
         // `format!` alone would round a half to the even digit. Adding zero turns -0 into 0.
         let scale = 10_f64.powi(decimals.into());
         let rounded = (exact * scale).round() / scale + 0.0;
-        if side(rounded) == side(exact) {
+        if sides(rounded) == sides(exact) {
             return format!("{rounded:.*}", usize::from(decimals));
         }
     }
@@ -167,6 +168,10 @@ impl AlertEvent<'_> {
                 self.field(),
                 self.with_unit(value)
             ),
+            (NoticeKind::Resolved, None, None) if !self.alert.value.is_null() => format!(
+                "No further report of {} by {ended}. It began at {since}",
+                self.condition()
+            ),
             (NoticeKind::Resolved, None, None) => {
                 format!("Reporting again at {ended}. It was silent from {since}")
             }
@@ -238,10 +243,11 @@ impl AlertEvent<'_> {
 
     fn with_unit(&self, value: &Value) -> String {
         let decimals = self.field_settings().and_then(|settings| settings.decimals);
-        let threshold = self.alert.condition.rsplit(' ').next();
-        let threshold = threshold.and_then(|word| word.parse().ok());
+        let condition = self.threshold();
+        let words = condition.split(' ');
+        let thresholds: Vec<f64> = words.filter_map(|word| word.parse().ok()).collect();
         let text = match (value, decimals) {
-            (Value::Number(number), Some(decimals)) => round(number, decimals, threshold),
+            (Value::Number(number), Some(decimals)) => round(number, decimals, &thresholds),
             _ => value.to_string(),
         };
         format!("{}{}", sanitize(&text), self.unit_suffix())

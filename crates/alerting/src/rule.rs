@@ -13,16 +13,19 @@ use shared::models::Thing;
 use store::{Name, entity::check_length, records};
 use utoipa::ToSchema;
 
+use crate::exceptions::{RuleWindow, Unless, to_duration};
 use crate::escalation::{self, EscalationStep};
 
 const MAX_CHANNELS: usize = 10;
 const MAX_THINGS: usize = 1_000;
-/// The longest `for` and `clear_for`. An evaluation reads all the rows of such a period.
+const MAX_WINDOWS: usize = 20;
+/// The longest `for`, `clear_for`, `resolve_after` and `at_most`. An evaluation reads all the rows
+/// of such a period.
 const MAX_HOLD_SECONDS: i64 = 7 * 86_400;
 /// The longest `silent_for` and `repeat_every`.
 const MAX_WAIT_SECONDS: i64 = 366 * 86_400;
 
-/// An alert rule. Give exactly one of `above`, `below`, `equals` and `silent_for`.
+/// An alert rule. Give exactly one of `above`, `below`, `outside`, `equals` and `silent_for`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
@@ -39,6 +42,10 @@ pub struct Rule {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<f64>)]
     pub below: Option<Number>,
+    /// Fire when the value is less than the first of these two numbers, or greater than the second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<f64>>, example = json!([2, 8]))]
+    pub outside: Option<Vec<Number>>,
     /// Fire when the value equals this number, boolean or text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub equals: Option<serde_json::Value>,
@@ -59,6 +66,17 @@ pub struct Rule {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub clear_for: Option<Period>,
+    /// For a sensor that only reports events: resolve this long after the last value that met the
+    /// condition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub resolve_after: Option<Period>,
+    /// Fire only within these windows. A breach that lasts until a window opens fires then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub during: Option<Vec<RuleWindow>>,
+    /// Do not fire while another field has a certain value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unless: Option<Unless>,
     /// Send a reminder this often, until the alert is acknowledged.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
@@ -79,10 +97,6 @@ pub struct Rule {
     pub escalate: Vec<EscalationStep>,
 }
 
-fn to_duration(period: Option<Period>) -> Option<SignedDuration> {
-    period.map(|period| SignedDuration::from_secs(period.seconds()))
-}
-
 /// Compares exactly, even for integers that do not fit an `f64`. `None` if `value` is not numeric.
 fn compare(value: &Value, limit: &Number) -> Option<Ordering> {
     let limit = limit.as_i128().map_or_else(
@@ -98,6 +112,15 @@ fn equals_text(value: &Value, text: &str) -> bool {
     match (value.numeric(), wanted.numeric()) {
         (Some(number), Some(wanted)) => number.compare(&wanted) == Ordering::Equal,
         _ => *value == wanted,
+    }
+}
+
+/// Whether a reading's value matches the `equals` of a rule or of its `unless`.
+pub(crate) fn is_equal(value: &Value, wanted: &serde_json::Value) -> bool {
+    match wanted {
+        serde_json::Value::String(text) => equals_text(value, text),
+        serde_json::Value::Number(number) => compare(value, number) == Some(Ordering::Equal),
+        flag => compare(value, &u8::from(*flag == true).into()) == Some(Ordering::Equal),
     }
 }
 
@@ -141,6 +164,16 @@ impl Rule {
         to_duration(self.repeat_every)
     }
 
+    /// How long a value that meets the condition counts. `None` if it counts until the next value.
+    pub(crate) fn event_duration(&self) -> Option<SignedDuration> {
+        to_duration(self.resolve_after)
+    }
+
+    /// The low and the high limit of `outside`.
+    fn band(&self) -> Option<&[Number; 2]> {
+        self.outside.as_deref()?.try_into().ok()
+    }
+
     /// How long values must call for a transition before it is made: `clear_for` while the rule is
     /// firing, and `for` otherwise.
     pub fn transition_delay(&self, is_firing: bool) -> SignedDuration {
@@ -161,14 +194,11 @@ impl Rule {
         let is_breach = match (&self.above, &self.below, &self.equals) {
             (Some(limit), ..) => is_beyond(limit, Ordering::Greater)?,
             (_, Some(limit), _) => is_beyond(limit, Ordering::Less)?,
-            (.., Some(serde_json::Value::String(text))) => equals_text(value, text),
-            (.., Some(serde_json::Value::Number(number))) => {
-                compare(value, number) == Some(Ordering::Equal)
+            (.., Some(wanted)) => is_equal(value, wanted),
+            (None, None, None) => {
+                let [low, high] = self.band()?;
+                is_beyond(low, Ordering::Less)? || is_beyond(high, Ordering::Greater)?
             }
-            (.., Some(flag)) => {
-                compare(value, &u8::from(*flag == true).into()) == Some(Ordering::Equal)
-            }
-            (None, None, None) => false,
         };
         Some(is_breach != is_firing)
     }
@@ -178,6 +208,8 @@ impl Rule {
         let parts = [
             self.above.as_ref().map(|limit| format!("above {limit}")),
             self.below.as_ref().map(|limit| format!("below {limit}")),
+            self.band()
+                .map(|[low, high]| format!("outside {low} to {high}")),
             self.equals.as_ref().map(|value| format!("equals {value}")),
             self.silent_for.map(|period| format!("silent for {period}")),
         ];
@@ -195,7 +227,10 @@ impl Rule {
     /// Validates a rule that a user has sent, and returns the first error.
     pub(crate) fn check(&self) -> Result<(), InputError> {
         self.check_condition()?;
+        self.check_band()?;
         self.check_clear_at()?;
+        self.check_windows()?;
+        self.check_unless()?;
         self.check_periods()?;
         escalation::check(&self.escalate)?;
         self.check_sizes()
@@ -205,12 +240,13 @@ impl Rule {
         let conditions = [
             self.above.is_some(),
             self.below.is_some(),
+            self.outside.is_some(),
             self.equals.is_some(),
             self.silent_for.is_some(),
         ];
         if conditions.iter().filter(|is_given| **is_given).count() != 1 {
             return Err(InputError::new(
-                "a rule has exactly one of `above`, `below`, `equals` and `silent_for`; for a band, make two rules",
+                "a rule has exactly one of `above`, `below`, `outside`, `equals` and `silent_for`; for a band, use `outside`",
             ));
         }
         if self.field.is_none() && self.silent_for.is_none() {
@@ -233,6 +269,64 @@ impl Rule {
         Ok(())
     }
 
+    fn check_band(&self) -> Result<(), InputError> {
+        let is_ordered = |[low, high]: &[Number; 2]| low.as_f64() < high.as_f64();
+        if self.outside.is_some() && !self.band().is_some_and(is_ordered) {
+            return invalid(
+                "outside",
+                "this is a low and a higher limit, such as [2, 8]",
+            );
+        }
+        Ok(())
+    }
+
+    fn check_windows(&self) -> Result<(), InputError> {
+        let Some(windows) = &self.during else {
+            return Ok(());
+        };
+        if !(1..=MAX_WINDOWS).contains(&windows.len()) {
+            return invalid(
+                "during",
+                "this has 1 to 20 windows; leave it out to fire at any time",
+            );
+        }
+        for (index, window) in windows.iter().enumerate() {
+            if let Err(cause) = window.to_weekly() {
+                return invalid(&format!("during[{index}]"), &cause);
+            }
+        }
+        Ok(())
+    }
+
+    fn check_unless(&self) -> Result<(), InputError> {
+        let Some(unless) = &self.unless else {
+            return Ok(());
+        };
+        if self.silent_for.is_some() {
+            return invalid(
+                "unless",
+                "this is not for `silent_for`, since a silent thing cannot report that the state has ended",
+            );
+        }
+        if !is_field_name(&unless.field) {
+            return invalid("unless.field", "no field can have this name");
+        }
+        if unless.equals.is_null() || unless.equals.is_array() || unless.equals.is_object() {
+            return invalid("unless.equals", "this is a number, a boolean or a text");
+        }
+        if !(1..=MAX_HOLD_SECONDS).contains(&unless.max_duration().as_secs()) {
+            return invalid("unless.at_most", "this is from 1s to 7d");
+        }
+        if unless.grace_duration() >= unless.max_duration() {
+            return invalid(
+                "unless.grace",
+                "this is shorter than `at_most`, which includes it and is 2h by default",
+            );
+        }
+        check_length("unless.field", Some(unless.field.as_str()), 4_096)?;
+        check_length("unless.equals", unless.equals.as_str(), 256)
+    }
+
     fn check_clear_at(&self) -> Result<(), InputError> {
         let to_float = |number: &Option<Number>| number.as_ref().and_then(Number::as_f64);
         let Some(clear_at) = to_float(&self.clear_at) else {
@@ -249,6 +343,17 @@ impl Rule {
     fn check_periods(&self) -> Result<(), InputError> {
         if self.hold.is_some() && self.silent_for.is_some() {
             return invalid("for", "`silent_for` is the wait already; make that longer");
+        }
+        if let Some(period) = self.resolve_after {
+            if self.silent_for.is_some() {
+                return invalid(
+                    "resolve_after",
+                    "this is not for `silent_for`, which resolves when readings arrive",
+                );
+            }
+            if !(1..=MAX_HOLD_SECONDS).contains(&period.seconds()) {
+                return invalid("resolve_after", "this is from 1s to 7d");
+            }
         }
         for (field, period) in [("for", self.hold), ("clear_for", self.clear_for)] {
             if period.is_some_and(|period| !(0..=MAX_HOLD_SECONDS).contains(&period.seconds())) {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use series::Zone;
 use shared::{
     access::System,
     metrics::{self, skew::is_from_wrong_clock},
@@ -100,6 +101,8 @@ pub(crate) fn sort_key(rule: &str, thing: &str) -> String {
 pub struct RuleWithState {
     pub rule: Rule,
     pub state: RuleState,
+    /// The domain's time zone.
+    pub zone: Zone,
 }
 
 /// The rules that cover a thing, each with its state. The domain and the thing may come from the
@@ -127,6 +130,7 @@ pub async fn rules_with_state(
         .map(|(stored, state)| RuleWithState {
             rule: stored.rule,
             state: state.value.unwrap_or_default().without_future_times(now),
+            zone: domain.value.timezone.clone(),
         })
         .collect())
 }

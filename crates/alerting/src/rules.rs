@@ -6,10 +6,10 @@ use shared::{
     access::{Access, Edit, System, View},
     audit_log::AuditLog,
     domains, jobs,
-    models::{Domain, Thing},
+    models::Domain,
 };
 use store::{
-    Attempt, Error, Name, Page, PageRequest, ReadConsistency, Result, Stored, Write,
+    Attempt, Error, Name, Page, PageRequest, Result, Write,
     named_record::{self, NamedRecord, PutOutcome},
     records::DomainRecords,
     retry_on_conflict,
@@ -212,28 +212,4 @@ async fn require_channels(records: &DomainRecords, rule: &Rule) -> Result<()> {
         if is_own { "channels" } else { "escalate" },
         format!("there is no channel `{unknown}`; {hint}"),
     ))
-}
-
-/// The names in the rule's `things` for which no thing exists.
-pub async fn unknown_things(access: &Access<Edit>, rule: &Rule) -> Result<Vec<Name>> {
-    let key = |name: &Name| Thing::key(access.domain_name(), name);
-    let mut found = access
-        .store()
-        .get_many(
-            rule.things.iter().map(key).collect(),
-            ReadConsistency::Consistent,
-        )
-        .await?;
-    let mut exists = |name| {
-        found
-            .remove(&key(name))
-            .and_then(Stored::<Thing>::decode)
-            .is_some_and(|thing| thing.is_live())
-    };
-    Ok(rule
-        .things
-        .iter()
-        .filter(|name| !exists(name))
-        .cloned()
-        .collect())
 }

@@ -192,13 +192,23 @@ interface Snooze {
   snoozed_by: string;
 }
 
+interface RuleWindow {
+  days?: string[];
+  from?: string;
+  to?: string;
+}
+
 interface Rule {
   name: string;
   field?: string;
   above?: unknown;
   below?: unknown;
+  outside?: unknown[];
   equals?: unknown;
   silent_for?: string;
+  during?: RuleWindow[];
+  unless?: { field: string; equals: unknown; grace?: string; at_most?: string };
+  resolve_after?: string;
   clear_at?: unknown;
   for?: string;
   clear_for?: string;

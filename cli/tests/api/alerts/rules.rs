@@ -310,7 +310,10 @@ async fn a_rule_that_cannot_work_is_refused_with_the_cause() {
     let site = Site::new(json!({"silent_for": "1h"})).await;
     for (rule, cause) in [
         (json!({"field": "t"}), "exactly one"),
-        (json!({"field": "t", "above": 8, "below": 2}), "two rules"),
+        (
+            json!({"field": "t", "above": 8, "below": 2}),
+            "use `outside`",
+        ),
         (json!({"above": 8}), "the field to watch"),
         (
             json!({"field": "t", "above": 8, "clear_at": 9}),

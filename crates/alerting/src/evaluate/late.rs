@@ -16,11 +16,13 @@ use super::{
     limits::{LATE_AFTER, next_page_size},
     replay::{Replay, StartFinder},
     stream_row::StreamRow,
+    suppression::Suppression,
     threshold::values_back_to,
 };
 use crate::{
     coverage::ApplicableRule,
     evaluation::Evaluation,
+    exceptions::Unless,
     rule::Rule,
     transition::{Breach, Transition, Verdict},
 };
@@ -106,6 +108,9 @@ async fn find_breaches(
         return Ok(Vec::new());
     };
 
+    // A row with the field of `unless` also decides about the breaches that follow it.
+    let reach = rule.unless.as_ref().map(Unless::max_duration);
+    let last = (last + reach.unwrap_or_default()).min(last.max(now));
     let end = recovered_at(rule, &covered_thing.readings, window.since(last)).await?;
     if end <= covered_thing.covered_since {
         return Ok(Vec::new());
@@ -119,7 +124,8 @@ async fn find_breaches(
         |sample| finder.is_start(false, sample) && sample.at < first,
     )
     .await?;
-    let mut replay = Replay::new(rule, samples, Timestamp::MIN, now);
+    let suppression = Suppression::read(rule, covered_thing, &samples).await?;
+    let mut replay = Replay::new(rule, samples, suppression, Timestamp::MIN, now);
     let mut breaches = Vec::new();
     while let Verdict::Transition(start) =
         replay.next_transition(false, covered_thing.covered_since)

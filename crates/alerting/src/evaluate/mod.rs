@@ -3,8 +3,8 @@
 //! Stream records and timers only say which rule and thing to evaluate. The decision comes from the
 //! stored rows, so a repeated or reordered trigger is harmless.
 //!
-//! A *threshold rule* tests a field's value with `above`, `below` or `equals`. A *silence rule* has
-//! `silent_for`. A *breach* is a period in which a rule's condition holds.
+//! A *threshold rule* tests a field's value with `above`, `below`, `outside` or `equals`. A *silence
+//! rule* has `silent_for`. A *breach* is a period in which a rule's condition holds.
 
 mod delayed;
 mod late;
@@ -16,6 +16,7 @@ mod samples;
 mod silence;
 mod steps;
 mod stream_row;
+mod suppression;
 mod threshold;
 
 pub use self::{

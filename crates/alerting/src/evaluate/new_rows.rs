@@ -21,25 +21,35 @@ use super::{
     silence,
     steps::evaluate_rule,
     stream_row::StreamRow,
+    suppression::Suppression,
 };
-use crate::rule_state::{ArrivalRun, RuleWithState, rules_with_state};
+use crate::{
+    rule::is_equal,
+    rule_state::{ArrivalRun, RuleWithState, rules_with_state},
+};
 
 /// A timer that is due this soon may already have run, on a machine whose clock is ahead.
 const TIMER_MARGIN: SignedDuration = SignedDuration::from_secs(2);
 /// Storing a skew on another tool's row costs a write. A row that is less far ahead than this gets
 /// no skew, and counts once its time has come.
 const MIN_FOREIGN_SKEW: SignedDuration = SignedDuration::from_mins(1);
+/// A timer that was due this recently may be running now, on rows that it read earlier.
+const TIMER_RUN_TIME: SignedDuration = SignedDuration::from_mins(5);
+/// A value for `unless` that is older than this may change the verdict on a breach that is over.
+const MAX_STATE_DELAY: SignedDuration = SignedDuration::from_mins(1);
 
 /// What a scan of the new rows has found for one rule.
 struct RuleScan {
     rule_with_state: RuleWithState,
     /// The time of the first scanned row that would make the rule fire or resolve.
     first_trigger: Option<Timestamp>,
+    /// The earliest time at which a scanned value for `unless` could let the rule fire.
+    first_release: Option<Timestamp>,
 }
 
 impl RuleScan {
     fn inspect(&mut self, reading: &Reading) {
-        let RuleWithState { rule, state } = &self.rule_with_state;
+        let RuleWithState { rule, state, .. } = &self.rule_with_state;
         let is_trigger = match rule.field.as_ref().map(|field| reading.fields.get(field)) {
             None => true,
             Some(value) if rule.silence_duration().is_some() => value.is_some(),
@@ -51,30 +61,60 @@ impl RuleScan {
         self.first_trigger = self.first_trigger.or(is_trigger.then_some(reading.at));
     }
 
+    /// Notes a value of the field of `unless`. While no breach waits for a timer, a punctual value
+    /// changes nothing, so it costs no evaluation.
+    fn inspect_unless(&mut self, reading: &Reading, now: Timestamp) {
+        let RuleWithState { rule, state, .. } = &self.rule_with_state;
+        let Some(unless) = &rule.unless else {
+            return;
+        };
+        let Some(value) = reading.fields.get(&unless.field) else {
+            return;
+        };
+        let is_waiting = !state.is_firing() && state.timer > Some(now - TIMER_RUN_TIME);
+        let release = if reading.at < now - MAX_STATE_DELAY {
+            Some(reading.at)
+        } else {
+            (is_waiting && !is_equal(value, &unless.equals))
+                .then(|| reading.at + unless.grace_duration())
+        };
+        self.first_release = self.first_release.or(release);
+    }
+
+    /// Whether later rows can change the result of the scan.
+    fn needs_more_rows(&self) -> bool {
+        self.first_trigger.is_none() || self.rule_with_state.rule.unless.is_some()
+    }
+
     /// Whether a row could cause a transition, and no timer will evaluate the rule in time.
     /// `max_skew` is the most by which the clock of a new row was fast.
     fn needs_evaluation(&self, now: Timestamp, max_skew: SignedDuration) -> bool {
-        let RuleWithState { rule, state } = &self.rule_with_state;
-        let has_timer_by = |due: Timestamp| {
+        let RuleWithState { rule, state, zone } = &self.rule_with_state;
+        let has_timer_by = |mut due: Timestamp| {
+            if !state.is_firing() {
+                due = Suppression::by_windows(rule, zone).first_allowed(due);
+            }
             state
                 .timer
                 .is_some_and(|timer| now + TIMER_MARGIN < timer && timer <= due)
         };
         let delay = rule.transition_delay(state.is_firing());
-        self.first_trigger
-            .is_some_and(|trigger| !has_timer_by(trigger - max_skew + delay))
+        let triggered = self.first_trigger.map(|trigger| trigger + delay);
+        let earliest = triggered.into_iter().chain(self.first_release).min();
+        earliest.is_some_and(|due| !has_timer_by(due - max_skew))
     }
 
     /// Whether new rows from `earliest` on can be part of a breach that is over.
     fn may_be_late(&self, now: Timestamp, earliest: Timestamp) -> bool {
-        let RuleWithState { rule, state } = &self.rule_with_state;
+        let RuleWithState { rule, state, .. } = &self.rule_with_state;
         // A timer after the last transition means that a breach was waiting out its `for`. A normal
         // value among the new rows may have ended that breach.
         let was_waiting = !state.is_firing() && state.timer > state.from.max(Some(now - MAX_AGE));
         let is_old = earliest <= now - LATE_AFTER;
         let is_backfill = state.from.is_some_and(|from| earliest < from);
+        let has_trigger = self.first_trigger.or(self.first_release).is_some();
         rule.silence_duration().is_none()
-            && (is_backfill || (is_old && (self.first_trigger.is_some() || was_waiting)))
+            && (is_backfill || (is_old && (has_trigger || was_waiting)))
     }
 }
 
@@ -123,6 +163,7 @@ pub async fn evaluate_new_rows(
     let mut rule_scans = Vec::from_iter(affected.map(|rule_with_state| RuleScan {
         rule_with_state,
         first_trigger: None,
+        first_release: None,
     }));
     scan_new_rows(thing_access.readings(), &mut rule_scans, &new_rows).await?;
     let max_skew = new_rows
@@ -166,18 +207,24 @@ async fn scan_new_rows(
     });
     let fields = rule_scans
         .iter()
-        .map(|rule_scan| rule_scan.rule_with_state.rule.field.clone())
+        .flat_map(|rule_scan| {
+            let rule = &rule_scan.rule_with_state.rule;
+            let excepting = rule
+                .unless
+                .as_ref()
+                .map(|unless| Some(unless.field.clone()));
+            [rule.field.clone()].into_iter().chain(excepting)
+        })
         .collect::<Option<FieldFilter>>();
     let fields = fields.unwrap_or_default();
     let mut scan = ReadingScan::new(thing_readings, Range { from, to }, Order::Asc, &fields);
-    while rule_scans
-        .iter()
-        .any(|rule_scan| rule_scan.first_trigger.is_none())
+    while rule_scans.iter().any(RuleScan::needs_more_rows)
         && let Some(readings) = scan.next_readings(MAX_PAGE_SIZE).await?
     {
         for reading in &readings {
             for rule_scan in rule_scans.iter_mut() {
                 rule_scan.inspect(reading);
+                rule_scan.inspect_unless(reading, now);
             }
         }
     }
@@ -212,7 +259,7 @@ async fn record_delayed_arrival(
     rule_with_state: &RuleWithState,
     new_rows: &[StreamRow],
 ) -> Result<()> {
-    let RuleWithState { rule, state } = rule_with_state;
+    let RuleWithState { rule, state, .. } = rule_with_state;
     let Some(silence) = rule.silence_duration() else {
         return Ok(());
     };

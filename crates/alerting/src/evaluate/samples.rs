@@ -24,17 +24,17 @@ pub(super) struct Sample {
     pub skew: SignedDuration,
     /// `None` if the reading lacks the rule's field, or the rule has no field.
     pub value: Option<Value>,
+    /// [`Self::time`] as it was before any [`Self::count_from`].
+    reported_at: Timestamp,
 }
 
 impl Sample {
-    fn new(rule: &Rule, mut reading: Reading, skew: SignedDuration) -> Self {
+    fn new(field: Option<&String>, mut reading: Reading, skew: SignedDuration) -> Self {
         Self {
             at: reading.at,
             skew,
-            value: rule
-                .field
-                .as_ref()
-                .and_then(|field| reading.fields.remove(field)),
+            value: field.and_then(|field| reading.fields.remove(field)),
+            reported_at: reading.at - skew.max(SignedDuration::ZERO),
         }
     }
 
@@ -54,6 +54,11 @@ impl Sample {
         rule.would_change_state(is_firing, self.value.as_ref()?)
     }
 
+    /// When the value stops counting as a breach. `None` unless the rule has `resolve_after`.
+    pub fn expires_at(&self, rule: &Rule) -> Option<Timestamp> {
+        Some((self.reported_at + rule.event_duration()?).max(self.time()))
+    }
+
     /// Moves a sample whose value still holds at `from` to that time.
     pub fn count_from(&mut self, from: Timestamp) {
         self.at = from;
@@ -68,13 +73,13 @@ impl Sample {
 
 /// Passes the readings in `range` to `visit`, newest first, until `visit` returns `false`.
 pub(super) async fn walk_back(
-    rule: &Rule,
+    field: Option<&String>,
     thing_readings: &ThingReadings,
     range: Range,
     mut visit: impl FnMut(Sample) -> bool,
 ) -> Result<()> {
     let now = thing_readings.now();
-    let fields = FieldFilter::from_iter(rule.field.clone());
+    let fields = FieldFilter::from_iter(field.cloned());
     let corrector = fields.corrector(thing_readings).await?;
     let mut rows = thing_readings.rows(range, Order::Desc);
     let mut page_size = 1;
@@ -95,7 +100,7 @@ pub(super) async fn walk_back(
             if let Some(corrector) = &corrector {
                 corrector.correct_reading(&mut row.reading);
             }
-            if !visit(Sample::new(rule, row.reading, skew)) {
+            if !visit(Sample::new(field, row.reading, skew)) {
                 return Ok(());
             }
         }
@@ -105,7 +110,7 @@ pub(super) async fn walk_back(
     while let Some(readings) = scan.next_readings(MAX_PAGE_SIZE).await? {
         if !readings
             .into_iter()
-            .all(|reading| visit(Sample::new(rule, reading, SignedDuration::ZERO)))
+            .all(|reading| visit(Sample::new(field, reading, SignedDuration::ZERO)))
         {
             break;
         }

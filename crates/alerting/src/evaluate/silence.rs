@@ -16,7 +16,10 @@ use shared::{
 use store::{Attempt, Name, Result, retry_on_conflict};
 use telemetry::FieldFilter;
 
-use super::samples::{Sample, walk_back};
+use super::{
+    samples::{Sample, walk_back},
+    suppression::Suppression,
+};
 use crate::{
     coverage::{ApplicableRule, CoveredThing},
     evaluation::Evaluation,
@@ -54,7 +57,7 @@ async fn last_arrival(
         };
     }
     let mut last = None;
-    walk_back(rule, thing_readings, range, |sample| {
+    walk_back(rule.field.as_ref(), thing_readings, range, |sample| {
         let arrival = sample.arrival();
         if !counts_as_report(rule, &sample) || arrival > now {
             return true;
@@ -142,20 +145,25 @@ async fn reporting_since(
     let mut start = None::<Timestamp>;
     let range = up_to_fastest_clock(&covered_thing.readings)
         .since(now - clear_for - silence - skew::MAX_AGE);
-    walk_back(rule, &covered_thing.readings, range, |sample| {
-        // A reading that arrived before the rule applied, as in a restore, does not show that the
-        // thing is reporting. It counts at its timestamp.
-        let arrival = Some(sample.arrival())
-            .filter(|at| *at >= covered_thing.effective_since)
-            .unwrap_or_else(|| sample.time());
-        let is_unbroken = start.unwrap_or(now) < arrival + silence;
-        if is_unbroken && arrival <= now && counts_as_report(rule, &sample) {
-            start = Some(start.map_or(arrival, |start| start.min(arrival)));
-        }
-        // As in `last_arrival`, a row from a fast clock does not end the search.
-        let may_continue = is_unbroken || start.unwrap_or(now) < sample.at + silence;
-        may_continue && start.is_none_or(|start| now < start + clear_for)
-    })
+    walk_back(
+        rule.field.as_ref(),
+        &covered_thing.readings,
+        range,
+        |sample| {
+            // A reading that arrived before the rule applied, as in a restore, does not show that the
+            // thing is reporting. It counts at its timestamp.
+            let arrival = Some(sample.arrival())
+                .filter(|at| *at >= covered_thing.effective_since)
+                .unwrap_or_else(|| sample.time());
+            let is_unbroken = start.unwrap_or(now) < arrival + silence;
+            if is_unbroken && arrival <= now && counts_as_report(rule, &sample) {
+                start = Some(start.map_or(arrival, |start| start.min(arrival)));
+            }
+            // As in `last_arrival`, a row from a fast clock does not end the search.
+            let may_continue = is_unbroken || start.unwrap_or(now) < sample.at + silence;
+            may_continue && start.is_none_or(|start| now < start + clear_for)
+        },
+    )
     .await?;
     Ok(start)
 }
@@ -186,7 +194,13 @@ async fn judge_firing(
         transition = Transition::new(run.last, due, None);
     }
     if transition.at <= now {
-        return Ok(Verdict::Transition(transition));
+        let windows = Suppression::by_windows(covered.rule, &covered.thing.zone);
+        let at = windows.first_allowed(transition.at);
+        return Ok(if at <= now {
+            Verdict::Transition(Transition::new(transition.since, at, None))
+        } else {
+            Verdict::Unchanged(Some(at))
+        });
     }
     // The rule's periodic job skips things that are firing or not covered, so it may not check this
     // thing until a whole `silence` after that ended. An earlier deadline needs a timer.

@@ -15,6 +15,7 @@ use super::{
     replay::{Replay, StartFinder},
     samples::{Sample, walk_back},
     stream_row::StreamRow,
+    suppression::Suppression,
 };
 use crate::{
     coverage::{ApplicableRule, CoveredThing},
@@ -52,7 +53,7 @@ pub(super) async fn values_back_to(
 ) -> Result<Vec<Sample>> {
     let mut samples = Vec::new();
     let mut start = Timestamp::MIN;
-    walk_back(rule, thing_readings, range, |sample| {
+    walk_back(rule.field.as_ref(), thing_readings, range, |sample| {
         if sample.would_change_state(rule, false).is_none() {
             return true;
         }
@@ -101,6 +102,7 @@ pub(super) struct Run {
 /// readings that keep crossing the threshold would take quadratic time.
 struct Backlog {
     samples: Vec<Sample>,
+    suppression: Suppression,
     rule: Rule,
     effective_since: Timestamp,
     /// The time of the transition.
@@ -119,8 +121,10 @@ impl Backlog {
         let Verdict::Transition(transition) = verdict else {
             return None;
         };
+        let (samples, suppression) = replay.into_parts();
         Some(Self {
-            samples: replay.into_samples(),
+            samples,
+            suppression,
             rule: covered.rule.clone(),
             effective_since: covered.thing.effective_since,
             from: transition.reading_time,
@@ -162,6 +166,11 @@ pub(super) async fn judge(
         return Ok(Verdict::Unchanged(None));
     }
 
+    // The last event has been deleted, or is too old to be read.
+    if samples.is_empty() && state.is_firing() && rule.resolve_after.is_some() {
+        return Ok(Verdict::Transition(Transition::new(now, now, None)));
+    }
+
     let mut wait = None;
     if !new_rows.is_empty()
         && let Some(newest) = samples.first_mut()
@@ -174,7 +183,8 @@ pub(super) async fn judge(
         wait = upload_wait(delayed, newest).filter(|_| !has_waited(state, now));
     }
 
-    let mut replay = Replay::new(rule, samples, from, now);
+    let suppression = Suppression::read(rule, &covered.thing, &samples).await?;
+    let mut replay = Replay::new(rule, samples, suppression, from, now);
     let verdict = next_verdict(&mut replay, evaluation, floor, wait, now);
     run.backlog = Backlog::after(&verdict, replay, covered, state);
     Ok(verdict)
@@ -193,7 +203,13 @@ fn judge_from_backlog(
         .backlog
         .take()
         .filter(|backlog| backlog.is_current(covered, state))?;
-    let mut replay = Replay::resume(covered.rule, backlog.samples, backlog.from, now);
+    let mut replay = Replay::resume(
+        covered.rule,
+        backlog.samples,
+        backlog.suppression,
+        backlog.from,
+        now,
+    );
     let verdict = next_verdict(&mut replay, evaluation, Timestamp::MIN, None, now);
     if replay.is_at_end() {
         return None;

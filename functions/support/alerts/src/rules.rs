@@ -1,6 +1,6 @@
 //! The routes for a domain's alert rules.
 
-use alerting::{Rule, rules};
+use alerting::{Rule, rule_warnings, rules};
 use axum::{http::StatusCode, response::Response};
 use serde::Serialize;
 use shared::access::{Access, Edit, View};
@@ -32,7 +32,7 @@ pub async fn list_rules(
 /// Create or replace a rule. For editors.
 ///
 /// Changing the condition resolves the rule's open alerts. New alerts fire where the new condition
-/// holds.
+/// holds. The reply warns if the rule covers no thing, or if its things lack its fields.
 #[utoipa::path(put, path = "/v1/domains/{domain}/rules/{name}", params(DomainPath, NamePath), request_body = Rule,
     responses((status = 200, description = "The replaced rule", body = SetRule), (status = 201, description = "The new rule", body = SetRule)))]
 pub async fn put_rule(
@@ -46,10 +46,7 @@ pub async fn put_rule(
     body.object()?.remove("warnings");
     let rule: Rule = body.parse()?;
     let outcome = rules::put(&access, &rule, |etag| if_match.check_optional_tag(etag)).await?;
-    let unknown = rules::unknown_things(&access, &rule).await?.into_iter();
-    let warnings = unknown
-        .map(|name| format!("no thing is named `{name}`; the rule covers it once it exists"))
-        .collect();
+    let warnings = rule_warnings::warnings(&access, &rule).await;
     Ok(reply_with_etag(
         put_status(outcome),
         rule.etag(),

@@ -16,27 +16,30 @@ import {
   splitWords,
   textarea,
 } from "../lib/forms.js";
-import { parseJson } from "../lib/json.js";
-import { formatNumberInput, notANumber, toJsonNumber } from "../lib/numbers.js";
 import { itemPath } from "../lib/paths.js";
 import { table } from "../lib/tables.js";
 import { badge, button, emptyState, errorToast, labelBadges, page } from "../lib/ui.js";
 import { escalationFields, escalationLines, readEscalation } from "./rule-escalation.js";
+import {
+  describeExceptions,
+  readExceptions,
+  unlessFields,
+  windowFields,
+} from "./rule-exceptions.js";
+import { formatLimit, parseEquals, parseThreshold } from "./rule-limits.js";
 
 /**
  * Each condition's property in a rule, with its text in the editor.
- * @type {["above" | "below" | "equals" | "silent_for", string][]}
+ * @type {["above" | "below" | "outside" | "equals" | "silent_for", string][]}
  */
 const CONDITION_OPTIONS = [
   ["above", "is above"],
   ["below", "is below"],
+  ["outside", "is outside"],
   ["equals", "equals"],
   ["silent_for", "is silent for"],
 ];
 const CHANNEL_PREFIX = "channel ";
-/** Digits with separators. Text with a leading zero, such as `007`, is a code and no number. */
-const NUMBER_LIKE = /^\s*[-+\u2212]?(?!0\d)\p{Nd}[\p{Nd}\s.,'\u2019\u066b\u066c]*(e[-+]?\d+)?$/iu;
-const JSON_BOOLEAN_OR_STRING = /^\s*(true|false|".*")\s*$/;
 const MAX_THINGS_NAMED = 5;
 const MAX_WARNINGS_SHOWN = 3;
 
@@ -44,51 +47,13 @@ const MAX_WARNINGS_SHOWN = 3;
 const conditionOf = (rule) =>
   CONDITION_OPTIONS.find(([name]) => rule[name] !== undefined)?.[0] ?? "above";
 
-/**
- * Reads a limit that must be a number, with all its digits. Empty text gives null.
- * @param {string} text
- * @param {string} label
- */
-function parseThreshold(text, label) {
-  if (!text.trim()) return null;
-  const json = toJsonNumber(text);
-  if (json === null) throw notANumber(text, label);
-  return parseJson(json);
-}
-
-/**
- * Reads the value of `equals`. So `8` is a number and `true` a boolean, while `"8"`, `007` and
- * `open` are strings. A number in another locale's notation is refused, as it would never match.
- * @param {string} text
- */
-function parseEquals(text) {
-  if (NUMBER_LIKE.test(text)) {
-    const json = toJsonNumber(text);
-    if (json !== null) return parseJson(json);
-    throw new Error(`${notANumber(text, "Limit").message} To match text, put it in double quotes.`);
-  }
-  if (!JSON_BOOLEAN_OR_STRING.test(text)) return text;
-  try {
-    return parseJson(text);
-  } catch {
-    return text;
-  }
-}
-
 /** @param {StringMap} values */
-function parseLimit({ kind, limit }) {
+function parseLimit({ kind, limit, upper_limit }) {
+  if (kind === "outside") {
+    return [parseThreshold(limit, "Limit"), parseThreshold(upper_limit, "Upper limit")];
+  }
   if (kind === "silent_for") return limit.trim();
-  return kind === "equals" ? parseEquals(limit) : parseThreshold(limit, "Limit");
-}
-
-/**
- * The inverse of `parseLimit`. It quotes a string only if the string would parse as something else.
- * @param {unknown} value
- */
-function formatLimit(value) {
-  if (typeof value !== "string") return formatNumberInput(value);
-  const needsQuotes = !value || NUMBER_LIKE.test(value) || JSON_BOOLEAN_OR_STRING.test(value);
-  return needsQuotes ? JSON.stringify(value) : value;
+  return kind === "equals" ? parseEquals(limit, "Limit") : parseThreshold(limit, "Limit");
 }
 
 /**
@@ -101,15 +66,23 @@ function conditionFields(rule) {
     onchange: updateInputs,
   });
   const watchedField = input("field", rule.field, { placeholder: "temperature" });
-  const limit = input("limit", formatLimit(rule[conditionOf(rule)]), { required: true });
+  const [first, second] = rule.outside ?? [rule[conditionOf(rule)]];
+  const limit = input("limit", formatLimit(first), { required: true });
+  const upperLimit = input("upper_limit", formatLimit(second), { required: true, placeholder: "8" });
+  const resolveAfter = input("resolve_after", rule.resolve_after, { placeholder: "10m" });
+  const unless = unlessFields(rule);
   const minDuration = input("for", rule.for, { placeholder: "10m" });
   const clearAt = input("clear_at", formatLimit(rule.clear_at));
   function updateInputs() {
     const isSilence = condition.value === "silent_for";
-    minDuration.disabled = isSilence;
+    for (const control of [minDuration, resolveAfter, ...unless.querySelectorAll("input")]) {
+      control.disabled = isSilence;
+    }
+    upperLimit.disabled = condition.value !== "outside";
     watchedField.required = !isSilence;
     clearAt.disabled = !["above", "below"].includes(condition.value);
-    limit.placeholder = isSilence ? "15m" : "8";
+    const example = upperLimit.disabled ? "8" : "2";
+    limit.placeholder = isSilence ? "15m" : example;
   }
   updateInputs();
   return [
@@ -119,6 +92,7 @@ function conditionFields(rule) {
       field("Field", watchedField),
       field("Condition", condition),
       field("Limit", limit),
+      field("Upper limit", upperLimit),
     ),
     h(
       "div",
@@ -128,6 +102,13 @@ function conditionFields(rule) {
       field("Clears after", input("clear_for", rule.clear_for, { placeholder: "5m" })),
       field("Repeat every", input("repeat_every", rule.repeat_every, { placeholder: "1h" })),
     ),
+    unless,
+    field(
+      "Resolves by itself after",
+      resolveAfter,
+      "For a sensor that only reports events. It counts from the last event.",
+    ),
+    windowFields(rule),
   ];
 }
 
@@ -176,6 +157,8 @@ function readRuleFields(values, original) {
     field: values.field || null,
     for: values.for || null,
     clear_for: values.clear_for || null,
+    resolve_after: values.resolve_after || null,
+    ...readExceptions(values),
     repeat_every: values.repeat_every || null,
     [values.kind]: parseLimit(values),
     clear_at: parseThreshold(values.clear_at ?? "", "Clears at"),
@@ -235,14 +218,17 @@ function confirmDelete(context, { name }) {
 function conditionCell(rule) {
   const condition = conditionOf(rule);
   const clearAt = formatLimit(rule.clear_at);
+  const limits = (rule.outside ?? [rule[condition]]).map(formatLimit).join(" to ");
   const details = [
     rule.for && `for ${rule.for}`,
     clearAt && `clears at ${clearAt}`,
     rule.clear_for && `clears after ${rule.clear_for}`,
+    rule.resolve_after && `resolves ${rule.resolve_after} after the last event`,
+    ...describeExceptions(rule),
     rule.repeat_every && `repeats every ${rule.repeat_every}`,
   ];
   return [
-    `${rule.field ?? ""} ${condition.replace("_", " ")} ${formatLimit(rule[condition])}`,
+    `${rule.field ?? ""} ${condition.replace("_", " ")} ${limits}`,
     h("small", "block", details.filter(Boolean).join(", ")),
   ];
 }
