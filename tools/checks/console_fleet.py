@@ -314,6 +314,32 @@ def check_typed_numbers(session: BrowserSession, api: Server) -> None:
         harness.expect(rule, {"above": 1500.5}, f"{typed} is read in {locale}, and survives an edit")
 
 
+def check_rule_editor(page: Page, api: Api) -> None:
+    page.goto("/#/d/shop/rules")
+    button(page, "Add a rule").click()
+    page.get_by_label("Condition").select_option("outside")
+    band = {"Name": "band", "Field": "temperature", "Limit": "100", "Upper limit": "200"}
+    submit(page, "Try on the last 30 days", band)
+    expect(page.get_by_role("dialog").get_by_role("row").filter(has_text="a1")).to_contain_text("Not yet")
+    button(page, "Add a time window").click()
+    page.get_by_label("Sun", exact=True).uncheck()
+    defrost = {"Not while field": "defrost", "Has the value": "true", "Nor afterwards for": "20m"}
+    submit(page, "Save", {"From": "21:00", "To": "07:00", "Resolves by itself after": "1h", **defrost})
+    expect(row(page, "band")).to_contain_text("temperature outside 100 to 200")
+    expect(page.get_by_text("has the field `defrost`")).to_be_visible()
+    button(row(page, "band"), "Edit").click()
+    expect(page.get_by_role("dialog", name="Edit band")).to_be_visible()
+    submit(page, "Save", {"In all at most": "3h"})
+    expect(row(page, "band")).to_contain_text("at most 3h")
+    expected = {
+        "outside": [100, 200],
+        "during": [{"days": ["mon", "tue", "wed", "thu", "fri", "sat"], "from": "21:00", "to": "07:00"}],
+        "unless": {"field": "defrost", "equals": True, "grace": "20m", "at_most": "3h"},
+        "resolve_after": "1h",
+    }
+    harness.expect(api.get("/v1/domains/shop/rules/band"), expected, "a rule is previewed, set and edited without JSON")
+
+
 def check_refused_username(page: Page) -> None:
     navigate(page, "Users")
     expect_heading(page, "Users")
@@ -363,6 +389,7 @@ def main() -> None:
         check_ranking(page)
         check_export_of_use(page)
         check_monthly_use(session, page, api)
+        check_rule_editor(page, api)
         check_refused_username(page)
         check_typed_numbers(session, api)
     report_ok("no errors in the browser's console")

@@ -154,6 +154,7 @@ pub const GRID: &[(&str, &str, &str, &str, u16, &str)] = &[
     ("GET", "/v1/logos/{id}", "", "", 404, OPEN),
     ("GET", "/v1/domains/{domain}/dashboard-suggestion", "", "", 200, EDIT),
     ("GET", "/v1/domains/{domain}/rules", "", "", 200, VIEW),
+    ("POST", "/v1/domains/{domain}/rule-preview", "", r#"{"field": "temp", "above": 8}"#, 200, EDIT),
     ("PUT", "/v1/domains/{domain}/rules/{name}", "", r#"{"silent_for": "1h"}"#, 200, EDIT),
     ("GET", "/v1/domains/{domain}/rules/{name}", "", "", 200, VIEW),
     ("DELETE", "/v1/domains/{domain}/rules/{name}", "", "", 202, EDIT),

@@ -13,9 +13,15 @@ fn leaves_no_entry(method: &str, pattern: &str) -> bool {
     method == "GET"
         || !pattern.starts_with("/v1/domains/{domain}")
         || pattern.contains("/restore")
-        || ["/rebuild", "/test", "/raw", "/widget-preview"]
-            .iter()
-            .any(|end| pattern.ends_with(end))
+        || [
+            "/rebuild",
+            "/test",
+            "/raw",
+            "/rule-preview",
+            "/widget-preview",
+        ]
+        .iter()
+        .any(|end| pattern.ends_with(end))
         || [
             ("DELETE", "{domain}"),
             ("POST", "/metrics"),

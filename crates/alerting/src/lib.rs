@@ -41,6 +41,7 @@ mod rule_state;
 pub mod rule_warnings;
 pub mod rules;
 mod send_outbox;
+mod sampled_things;
 mod snooze;
 pub mod snoozes;
 mod stored_rule;

@@ -13,8 +13,8 @@ use shared::models::Thing;
 use store::{Name, entity::check_length, records};
 use utoipa::ToSchema;
 
-use crate::exceptions::{RuleWindow, Unless, to_duration};
 use crate::escalation::{self, EscalationStep};
+use crate::exceptions::{RuleWindow, Unless, to_duration};
 
 const MAX_CHANNELS: usize = 10;
 const MAX_THINGS: usize = 1_000;

@@ -6,27 +6,14 @@ use shared::{
     metrics::{Order, ThingReadings},
     models::Thing,
 };
-use store::{
-    Name, PageRequest, Query, ReadConsistency, Result, Stored,
-    pagination::{self, ListSource},
-    schema::Table,
-};
+use store::{Result, Stored};
 use telemetry::FieldFilter;
 
-use crate::rule::Rule;
+use crate::{rule::Rule, sampled_things::SampledThings};
 
 /// These two limits bound the cost of setting a rule.
 const MAX_SAMPLED_THINGS: usize = 10;
 const MAX_SAMPLED_READINGS: usize = 50;
-
-/// Some of the things that a rule covers.
-struct SampledThings {
-    things: Vec<Stored<Thing>>,
-    /// Whether the rule covers no other things.
-    is_complete: bool,
-    /// The names in the rule's `things` for which no thing exists.
-    unknown: Vec<Name>,
-}
 
 /// The best that the sampled readings show of a field.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,20 +33,9 @@ pub async fn warnings(access: &Access<Edit>, rule: &Rule) -> Vec<String> {
 }
 
 async fn find_warnings(access: &Access<Edit>, rule: &Rule) -> Result<Vec<String>> {
-    let sampled = if rule.things.is_empty() {
-        things_of_domain(access, rule).await?
-    } else {
-        named_things(access, rule).await?
-    };
-    let unknown = sampled.unknown.iter();
-    let mut warnings = Vec::from_iter(
-        unknown
-            .map(|name| format!("no thing is named `{name}`; the rule covers it once it exists")),
-    );
+    let sampled = SampledThings::read(access, rule, MAX_SAMPLED_THINGS).await?;
+    let mut warnings = sampled.warnings();
     if sampled.things.is_empty() {
-        if sampled.is_complete {
-            warnings.push("the rule covers no thing yet".into());
-        }
         return Ok(warnings);
     }
 
@@ -91,45 +67,6 @@ async fn find_warnings(access: &Access<Edit>, rule: &Rule) -> Result<Vec<String>
         }
     }
     Ok(warnings)
-}
-
-async fn things_of_domain(access: &Access<Edit>, rule: &Rule) -> Result<SampledThings> {
-    let source = ListSource::Query(Query::new(Table::Things, access.domain_name()));
-    let request = PageRequest {
-        limit: MAX_SAMPLED_THINGS,
-        after: None,
-    };
-    let covers = |thing: &Thing| rule.covers(thing);
-    let page = pagination::list_entities(access.store(), source, &request, covers).await?;
-    Ok(SampledThings {
-        is_complete: page.next.is_none(),
-        things: page.items.into_iter().map(|listed| listed.item).collect(),
-        unknown: Vec::new(),
-    })
-}
-
-async fn named_things(access: &Access<Edit>, rule: &Rule) -> Result<SampledThings> {
-    let key = |name: &Name| Thing::key(access.domain_name(), name);
-    let keys = rule.things.iter().map(key).collect();
-    let store = access.store();
-    let mut found = store.get_many(keys, ReadConsistency::Consistent).await?;
-    let mut things = Vec::new();
-    let mut unknown = Vec::new();
-    for name in &rule.things {
-        let thing = found.remove(&key(name)).and_then(Stored::<Thing>::decode);
-        match thing.filter(Stored::is_live) {
-            Some(thing) if rule.covers(&thing.value) => things.push(thing),
-            Some(_) => {}
-            None => unknown.push(name.clone()),
-        }
-    }
-    let is_complete = things.len() <= MAX_SAMPLED_THINGS;
-    things.truncate(MAX_SAMPLED_THINGS);
-    Ok(SampledThings {
-        things,
-        is_complete,
-        unknown,
-    })
 }
 
 /// Searches the things' latest readings, as rules see them, until it has found `wanted`.

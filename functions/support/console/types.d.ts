@@ -192,6 +192,13 @@ interface Snooze {
   snoozed_by: string;
 }
 
+interface RulePreview {
+  things: number;
+  count: number;
+  alerts: { thing: string; fired_at: string; resolved_at: string | null; value: unknown }[];
+  warnings?: string[];
+}
+
 interface RuleWindow {
   days?: string[];
   from?: string;

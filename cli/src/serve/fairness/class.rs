@@ -58,6 +58,7 @@ impl RequestClass {
             Self::LongPoll
         } else if parts.method.is_safe()
             || route.ends_with("/query")
+            || route.ends_with("/rule-preview")
             || route.ends_with("/widget-preview")
         {
             Self::Read

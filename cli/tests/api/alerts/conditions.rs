@@ -1,7 +1,7 @@
 //! Bands, time windows, `unless` and `resolve_after`, and the warnings about a rule. The clock
 //! starts on a Thursday at 12:00 UTC.
 
-use super::{ALERTS, Site};
+use super::{ALERTS, RULE_PREVIEW, Site};
 use crate::support::*;
 
 const MINUTE: i64 = 60;
@@ -209,4 +209,28 @@ async fn setting_a_rule_warns_of_missing_things_and_fields() {
     rule["things"] = json!(["t1"]);
     rule["labels"] = json!({"kind": "freezer"});
     site.put_rule(rule).await.warns("covers no thing");
+}
+
+#[tokio::test]
+async fn a_preview_covers_30_days_and_says_what_it_left_out() {
+    let app = App::with_domain().await;
+    let warm_every_other_day = |day: i64| json!({"temp": 5 + day % 2 * 4});
+    let days = readings("2025-10-11T13:00:00Z", 86_400, 40, warm_every_other_day);
+    app.post(METRICS, days).await.is(200);
+    app.run_worker().await;
+    let rule = json!({"field": "temp", "above": 8, "for": "1h"});
+    let preview = app.post(RULE_PREVIEW, &rule).await;
+    let preview = preview.has(json!({"things": 1, "count": 15}));
+    let newest =
+        json!({"thing": "t1", "fired_at": "2025-11-19T14:00:00Z", "resolved_at": null, "value": 9});
+    assert_eq!(preview["alerts"][0], newest);
+    assert_eq!(preview.json.get("warnings"), None);
+    assert!(app.all(ALERTS).await.is_empty());
+
+    let things = Value::from_iter((0..20).map(|number| json!({"thing": format!("u{number}")})));
+    app.post("/v1/domains/acme/things", things).await;
+    app.post(RULE_PREVIEW, &rule).await.warns("first 20 things");
+    app.post(RULE_PREVIEW, json!({"silent_for": "1h"}))
+        .await
+        .refuses(422, "cannot be previewed");
 }

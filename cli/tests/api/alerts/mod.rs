@@ -34,6 +34,7 @@ use tokio::sync::Semaphore;
 use crate::support::*;
 
 pub const ALERTS: &str = "/v1/domains/acme/alerts";
+const RULE_PREVIEW: &str = "/v1/domains/acme/rule-preview";
 
 /// A request that a [`Receiver`] got.
 #[derive(Clone)]

@@ -1,5 +1,6 @@
 //! Random nights of a fridge, across a clock change, must raise exactly the alerts that a simple
 //! model raises. The model steps through the minutes, and shares no code with the worker.
+//! A preview of the rule must find the same alerts.
 
 use std::sync::{
     Arc,
@@ -10,7 +11,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
-use super::{ALERTS, Site};
+use super::{ALERTS, RULE_PREVIEW, Site};
 use crate::support::*;
 
 /// A night starts on Saturday at 20:00 UTC, and Berlin's clocks change five hours later.
@@ -262,6 +263,10 @@ async fn random_nights_raise_exactly_the_alerts_of_the_model() {
         let span = |alert: &Value| [&alert["fired_at"], &alert["resolved_at"]].map(minute_of);
         let spans = Vec::from_iter(alerts.iter().rev().map(span));
         assert_eq!(spans, expected, "seed {seed}: {scenario:?}");
+
+        let preview = site.post(RULE_PREVIEW, scenario.rule()).await.is(200);
+        let previewed = preview["alerts"].as_array().unwrap().iter().rev();
+        assert_eq!(Vec::from_iter(previewed.map(span)), expected, "seed {seed}");
 
         let received = site.receiver.received();
         for alert in alerts.iter().filter(|alert| alert["late"] == false) {

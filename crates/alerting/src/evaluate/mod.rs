@@ -10,6 +10,7 @@ mod delayed;
 mod late;
 mod limits;
 mod new_rows;
+mod preview;
 mod replay;
 mod review;
 mod samples;
@@ -21,6 +22,7 @@ mod threshold;
 
 pub use self::{
     new_rows::evaluate_new_rows,
+    preview::{RulePreview, preview},
     review::{apply_rule, review, review_thing},
     steps::evaluate_rule,
     stream_row::StreamRow,

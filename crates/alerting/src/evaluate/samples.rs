@@ -29,7 +29,7 @@ pub(super) struct Sample {
 }
 
 impl Sample {
-    fn new(field: Option<&String>, mut reading: Reading, skew: SignedDuration) -> Self {
+    pub fn new(field: Option<&String>, mut reading: Reading, skew: SignedDuration) -> Self {
         Self {
             at: reading.at,
             skew,

@@ -36,19 +36,25 @@ impl Suppression {
         }
     }
 
-    /// The suppression at all times at which one of `samples` could make the rule fire.
-    pub async fn read(rule: &Rule, thing: &CoveredThing, samples: &[Sample]) -> Result<Self> {
-        let mut suppression = Self::by_windows(rule, &thing.zone);
-        let breaching = samples
-            .iter()
-            .filter(|sample| sample.would_change_state(rule, false) == Some(true));
-        if let Some(unless) = &rule.unless
-            && let Some(first) = breaching.map(Sample::time).min()
-        {
-            let states = read_states(unless, &thing.readings, first).await?;
+    /// `states` are values of the field of `unless`, in any order.
+    pub fn new(rule: &Rule, zone: &Zone, mut states: Vec<Sample>) -> Self {
+        let mut suppression = Self::by_windows(rule, zone);
+        if let Some(unless) = &rule.unless {
+            states.sort_by_key(Sample::time);
             suppression.periods = suppressed_periods(unless, &states);
         }
-        Ok(suppression)
+        suppression
+    }
+
+    /// The suppression at all times at which one of `samples` could make the rule fire.
+    pub async fn read(rule: &Rule, thing: &CoveredThing, samples: &[Sample]) -> Result<Self> {
+        let mut states = Vec::new();
+        if let Some(unless) = &rule.unless
+            && let Some(first) = first_breach(rule, samples)
+        {
+            states = read_states(unless, &thing.readings, first).await?;
+        }
+        Ok(Self::new(rule, &thing.zone, states))
     }
 
     /// The first time from `at` on that `unless` does not suppress.
@@ -73,19 +79,23 @@ impl Suppression {
     }
 }
 
-/// One value of the field that `unless` names.
-struct ReportedState {
-    at: Timestamp,
-    /// Whether the value equals that of `unless`.
-    holds: bool,
+fn first_breach(rule: &Rule, samples: &[Sample]) -> Option<Timestamp> {
+    let is_breach = |sample: &&Sample| sample.would_change_state(rule, false) == Some(true);
+    samples.iter().filter(is_breach).map(Sample::time).min()
 }
 
-/// Reads the states that decide what is suppressed from `first` on, in time order.
+/// Whether the sample shows the state in which the rule does not fire.
+fn holds(unless: &Unless, state: &Sample) -> bool {
+    let value = state.value.as_ref();
+    value.is_some_and(|value| is_equal(value, &unless.equals))
+}
+
+/// Reads the states that decide what is suppressed from `first` on.
 async fn read_states(
     unless: &Unless,
     thing_readings: &ThingReadings,
     first: Timestamp,
-) -> Result<Vec<ReportedState>> {
+) -> Result<Vec<Sample>> {
     // A state that began before this time has used up its `at_most` by `first`.
     let horizon = first - unless.max_duration() - unless.grace_duration();
     let range = Range {
@@ -96,33 +106,31 @@ async fn read_states(
     let mut states = Vec::new();
     let mut has_held = false;
     walk_back(Some(&unless.field), thing_readings, range, |sample| {
-        if let Some(value) = &sample.value {
-            let holds = is_equal(value, &unless.equals);
-            has_held |= holds;
-            states.push(ReportedState {
-                at: sample.time(),
-                holds,
-            });
-        }
+        has_held |= holds(unless, &sample);
         // The last value before the horizon shows whether a later state is new, or is stuck.
-        sample.at >= horizon || (has_held && sample.value.is_none())
+        let needs_more = sample.at >= horizon || (has_held && sample.value.is_none());
+        if sample.value.is_some() {
+            states.push(sample);
+        }
+        needs_more
     })
     .await?;
-    states.sort_by_key(|state| state.at);
     Ok(states)
 }
 
 /// A state that returns within `grace` continues its period, so that a flapping field cannot
 /// suppress a rule for longer than `at_most`.
-fn suppressed_periods(unless: &Unless, states: &[ReportedState]) -> Vec<Range> {
+fn suppressed_periods(unless: &Unless, states: &[Sample]) -> Vec<Range> {
     let mut periods = Vec::<Range>::new();
     for state in states {
-        let current = periods.last_mut().filter(|period| state.at <= period.to);
+        let current = periods
+            .last_mut()
+            .filter(|period| state.time() <= period.to);
         match current {
-            Some(period) if state.holds => period.to = Timestamp::MAX,
-            Some(period) => period.to = period.to.min(state.at + unless.grace_duration()),
-            None if state.holds => periods.push(Range {
-                from: state.at,
+            Some(period) if holds(unless, state) => period.to = Timestamp::MAX,
+            Some(period) => period.to = period.to.min(state.time() + unless.grace_duration()),
+            None if holds(unless, state) => periods.push(Range {
+                from: state.time(),
                 to: Timestamp::MAX,
             }),
             None => {}

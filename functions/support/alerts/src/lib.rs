@@ -18,6 +18,7 @@ pub fn routes() -> OpenApiRouter {
             rules::get_rule,
             rules::delete_rule
         ))
+        .routes(routes!(rules::preview_rule))
         .routes(routes!(channels::list_channels))
         .routes(routes!(
             channels::put_channel,

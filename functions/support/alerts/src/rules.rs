@@ -1,7 +1,11 @@
 //! The routes for a domain's alert rules.
 
-use alerting::{Rule, rule_warnings, rules};
-use axum::{http::StatusCode, response::Response};
+use alerting::{
+    Rule,
+    evaluate::{self, RulePreview},
+    rule_warnings, rules,
+};
+use axum::{Json, http::StatusCode, response::Response};
 use serde::Serialize;
 use shared::access::{Access, Edit, View};
 use utoipa::ToSchema;
@@ -52,6 +56,21 @@ pub async fn put_rule(
         rule.etag(),
         SetRule { rule, warnings },
     ))
+}
+
+/// Find when a rule would have fired in the last 30 days, without saving it. For editors.
+///
+/// The reply's `warnings` say what was left out. A rule with `silent_for` cannot be previewed.
+#[utoipa::path(post, path = "/v1/domains/{domain}/rule-preview", params(DomainPath), request_body = Rule,
+    responses((status = 200, description = "The alerts that the rule would have raised", body = RulePreview)))]
+pub async fn preview_rule(
+    Auth(access): Auth<Access<Edit>>,
+    mut body: JsonBody,
+) -> Result<Json<RulePreview>> {
+    // A rule that is not saved needs no name.
+    body.object()?.insert("name".into(), "preview".into());
+    let rule: Rule = body.parse()?;
+    Ok(Json(evaluate::preview(&access, &rule).await?))
 }
 
 /// Read a rule.

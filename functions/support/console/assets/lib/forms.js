@@ -219,7 +219,7 @@ export function parseObject(text) {
 }
 
 /** @param {HTMLFormElement} element */
-function formValues(element) {
+export function formValues(element) {
   const entries = [...new FormData(element)].map(([name, value]) => [name, String(value)]);
   return Object.fromEntries(entries);
 }

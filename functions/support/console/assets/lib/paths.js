@@ -86,6 +86,7 @@ export function domainPaths(domain) {
     pausedNotices: `${self}/notices/paused`,
     profiles: `${self}/profiles`,
     resumeNotices: `${self}/notices/resume`,
+    rulePreview: `${self}/rule-preview`,
     rules: `${self}/rules`,
     snoozes: `${self}/snoozes`,
     widgetPreview: `${self}/widget-preview`,

@@ -50,7 +50,10 @@ export function windowFields(rule) {
   const rows = h("div", "stack", rule.during?.map(windowRow));
   const add = () => rows.append(windowRow({ from: "07:00", to: "21:00" }));
   const hint = "With windows, it fires only within them, in the domain’s time zone.";
-  return [rows, h("div", "badges", button("Add a time window", add, "small"), h("small", "", hint))];
+  return [
+    rows,
+    h("div", "badges", button("Add a time window", add, "small"), h("small", "", hint)),
+  ];
 }
 
 /** @param {Rule} rule */

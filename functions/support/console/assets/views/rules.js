@@ -27,6 +27,7 @@ import {
   windowFields,
 } from "./rule-exceptions.js";
 import { formatLimit, parseEquals, parseThreshold } from "./rule-limits.js";
+import { previewFields } from "./rule-preview.js";
 
 /**
  * Each condition's property in a rule, with its text in the editor.
@@ -68,7 +69,10 @@ function conditionFields(rule) {
   const watchedField = input("field", rule.field, { placeholder: "temperature" });
   const [first, second] = rule.outside ?? [rule[conditionOf(rule)]];
   const limit = input("limit", formatLimit(first), { required: true });
-  const upperLimit = input("upper_limit", formatLimit(second), { required: true, placeholder: "8" });
+  const upperLimit = input("upper_limit", formatLimit(second), {
+    required: true,
+    placeholder: "8",
+  });
   const resolveAfter = input("resolve_after", rule.resolve_after, { placeholder: "10m" });
   const unless = unlessFields(rule);
   const minDuration = input("for", rule.for, { placeholder: "10m" });
@@ -182,6 +186,7 @@ async function openRuleDialog(context, rules, existing) {
       field("Name", input("name", "", { ...NAME_PROPS, placeholder: "too-warm" }), NAME_HINT),
     conditionFields(rule),
     coverageFields(rule),
+    previewFields(context, (values) => readRuleFields(values, rule)),
     await channelsField(context, rule),
   ];
   const title = existing ? `Edit ${existing.name}` : "Add a rule";
