@@ -131,6 +131,11 @@ async fn find_breaches(
         replay.next_transition(false, covered_thing.covered_since)
         && let Some(end) = replay.end_of_breach().filter(|end| *end <= cutoff)
     {
+        // The replay can start at an event that had expired by `first`. The events before it were
+        // not read, so the start of its breach is not known.
+        if rule.resolve_after.is_some() && end < first {
+            continue;
+        }
         breaches.push(Breach {
             start: Transition {
                 at: start.at.max(covered_thing.covered_since).min(end),
