@@ -120,7 +120,9 @@ def check_routes(flags: list[str], env: dict[str, str]) -> None:
         # A function that lacks the path would answer `no_route`, and so would the default route.
         for pattern in api.get("/openapi.json")["paths"]:
             reply = request(port, "GET", re.sub(r"\{\w+}", "x", pattern.replace("{file}", "main.js")))
-            is_routed = reply.status in (200, 204, 401, 405) or reply.body == b"0"
+            # A route that needs no token, such as a logo's, looks for the item `x`.
+            is_missing_item = reply.status == 404 and reply.json["code"] == "not_found"
+            is_routed = reply.status in (200, 204, 401, 405) or reply.body == b"0" or is_missing_item
             expect(is_routed, True, f"sam local start-api routes {pattern}")
         expect(request(port, "GET", "/v1/nothing").json, {"code": "no_route"}, "sam local start-api: the default route")
 
