@@ -37,9 +37,6 @@ pub async fn deliver(
     delivery: &Delivery,
     cursor: &Option<String>,
 ) -> Result<DeliveryOutcome> {
-    if delivery.is_withdrawn(system).await? {
-        return Ok(DeliveryOutcome::Unsent(JobOutcome::Done));
-    }
     let Some(channel) = OpenChannel::for_delivery(system, delivery).await? else {
         return Ok(DeliveryOutcome::Unsent(JobOutcome::Done));
     };
@@ -49,6 +46,10 @@ pub async fn deliver(
     if delivery.must_wait_for_earlier(system).await? {
         let due = now + backoff(now.duration_since(notice.at));
         return Ok(DeliveryOutcome::Unsent(JobOutcome::Parked(due)));
+    }
+    // A withdrawn job also waits its turn, since the later notices wait only for this job.
+    if delivery.is_withdrawn(system).await? {
+        return Ok(DeliveryOutcome::Unsent(JobOutcome::Done));
     }
     if let Some(recipients) = outbox_recipients(&channel, notice, cursor).await? {
         add_to_outboxes(system, &channel, delivery, &recipients).await?;

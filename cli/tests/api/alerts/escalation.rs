@@ -173,6 +173,28 @@ async fn an_escalation_waits_for_the_end_of_the_last_alert_that_its_channel_hear
 }
 
 #[tokio::test]
+async fn a_withdrawn_escalation_lets_no_later_notification_overtake() {
+    let site = EscalatingSite::new(too_warm()).await;
+    site.report(9, 190).await;
+    // The receiver is down while this alert ends, the next is acknowledged, and a third escalates.
+    site.boss.reply_with(&[500; 100]);
+    site.report(1, 10).await;
+    site.report(9, 190).await;
+    site.acknowledge().await;
+    site.report(1, 10).await;
+    site.report(9, 200).await;
+    let requests = site.boss.received();
+    for request in &requests {
+        assert_eq!(request.json["data"]["id"], requests[0].json["data"]["id"]);
+    }
+
+    site.boss.statuses.lock().unwrap().clear();
+    site.run_for(900).await;
+    let delivered = site.boss.notifications().split_off(requests.len());
+    assert_eq!(delivered, ["resolved t1", "resolved t1", "fired t1"]);
+}
+
+#[tokio::test]
 async fn changing_the_steps_keeps_the_alert_and_repeats_no_step() {
     let site = EscalatingSite::new(too_warm()).await;
     site.report(9, 200).await;
