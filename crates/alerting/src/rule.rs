@@ -320,7 +320,7 @@ impl Rule {
         if unless.grace_duration() >= unless.max_duration() {
             return invalid(
                 "unless.grace",
-                "this is shorter than `at_most`, which includes it and is 2h by default",
+                "this must be shorter than `at_most`, which includes it and is 2h by default",
             );
         }
         check_length("unless.field", Some(unless.field.as_str()), 4_096)?;
