@@ -101,9 +101,9 @@ async fn add_to_outboxes(
 ) -> Result<()> {
     let records = channel.records();
     let silent_for = shared_silence(&records, &delivery.notice).await?;
-    for some in recipients.chunks(MAX_CONCURRENT_OUTBOXES) {
+    for batch in recipients.chunks(MAX_CONCURRENT_OUTBOXES) {
         let mut additions = Vec::new();
-        for recipient in some {
+        for recipient in batch {
             let outbox = Outbox::new(system, &records, &delivery.channel, recipient.as_ref());
             additions.push(async move {
                 outbox.add(delivery, silent_for).await?;

@@ -96,7 +96,7 @@ fn group_due_at(group: &[&WaitingNotice], now: Timestamp) -> Option<Timestamp> {
     Some(after_last_gap.min(first_deadline))
 }
 
-/// What an outbox has to send.
+/// The notices that an outbox sends next, and when.
 pub(crate) struct Selection {
     /// The notices of the next message, in order.
     pub due: Vec<WaitingNotice>,

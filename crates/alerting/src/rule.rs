@@ -149,10 +149,7 @@ impl Rule {
     /// Whether the rule's `things` and `labels` select the thing.
     pub fn covers(&self, thing: &Thing) -> bool {
         (self.things.is_empty() || self.things.contains(&thing.thing))
-            && self
-                .labels
-                .iter()
-                .all(|(key, value)| thing.labels.get(key) == Some(value))
+            && thing.has_labels(&self.labels)
     }
 
     /// `None` unless this is a silence rule.

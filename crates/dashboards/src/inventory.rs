@@ -43,10 +43,7 @@ impl Inventory {
 
     /// Whether the query selects at least one of the things.
     pub fn has_match(&self, query: &WidgetQuery) -> bool {
-        let has_labels = |thing: &Thing| {
-            let mut wanted = query.labels.iter();
-            wanted.all(|(key, value)| thing.labels.get(key) == Some(value))
-        };
+        let has_labels = |thing: &Thing| thing.has_labels(&query.labels);
         if query.things.is_empty() {
             return self.things.values().any(has_labels);
         }

@@ -1,4 +1,4 @@
-//! What a widget asks of the readings.
+//! A widget's query: its things, its fields and their aggregation.
 
 use std::collections::BTreeMap;
 

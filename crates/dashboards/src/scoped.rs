@@ -1,12 +1,8 @@
 //! Cuts a definition down to what a caller with a scope may see.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    slice,
-};
+use std::collections::BTreeSet;
 
 use fields::Expression;
-use store::Name;
 use telemetry::VisibleThings;
 
 use crate::{Widget, WidgetKind, WidgetQuery, dashboard::Dashboard};
@@ -65,12 +61,7 @@ fn narrow_query(query: &mut WidgetQuery, visible: &VisibleThings) -> bool {
         return false;
     };
     query.things = names;
-    let is_visible = |name: &Name| {
-        visible
-            .narrow(slice::from_ref(name), &BTreeMap::new())
-            .is_some()
-    };
-    query.except.retain(is_visible);
+    query.except.retain(|name| visible.contains(name));
     true
 }
 

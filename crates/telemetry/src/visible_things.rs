@@ -45,6 +45,12 @@ impl VisibleThings {
         self.things.as_deref()
     }
 
+    /// Whether the caller may be shown this name.
+    pub fn contains(&self, name: &Name) -> bool {
+        self.things()
+            .is_none_or(|things| find(things, name).is_some())
+    }
+
     /// The names to show of a selector, which selects the things that have all of `labels` and, if
     /// there are any `names`, one of those.
     ///
@@ -55,18 +61,20 @@ impl VisibleThings {
         let Some(things) = &self.things else {
             return Some(names.to_vec());
         };
-        let has_labels = |thing: &Thing| {
-            let mut wanted = labels.iter();
-            wanted.all(|(key, value)| thing.labels.get(key) == Some(value))
-        };
+        let has_labels = |thing: &Thing| thing.has_labels(labels);
         if names.is_empty() {
             return (labels.is_empty() || things.iter().any(has_labels)).then(Vec::new);
         }
-        let is_selected = |name: &&Name| {
-            let found = things.binary_search_by(|thing| thing.thing.cmp(name));
-            found.is_ok_and(|index| has_labels(&things[index]))
-        };
+        let is_selected = |name: &&Name| find(things, name).is_some_and(has_labels);
         let shown = Vec::from_iter(names.iter().filter(is_selected).cloned());
         (!shown.is_empty()).then_some(shown)
     }
+}
+
+/// Finds a thing in a list that is sorted by name.
+fn find<'a>(things: &'a [Thing], name: &Name) -> Option<&'a Thing> {
+    let index = things
+        .binary_search_by(|thing| thing.thing.cmp(name))
+        .ok()?;
+    Some(&things[index])
 }

@@ -20,7 +20,7 @@ const TREND_POINTS: usize = 36;
 /// How many things are asked for their latest values or their state at once.
 pub(crate) const CONCURRENT_READS: usize = 32;
 
-/// What every kind of widget needs to run.
+/// The caller, the definition and the parameters with which a widget runs.
 pub(crate) struct Context<'a> {
     pub access: &'a Access<View>,
     pub dashboard: &'a Dashboard,

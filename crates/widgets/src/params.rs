@@ -88,8 +88,7 @@ impl WidgetParams {
     pub(crate) fn variables(&self, dashboard: &Dashboard) -> Result<&[Label]> {
         let mut keys = BTreeSet::new();
         for label in &self.label {
-            let text = label.to_string();
-            let key = text.split(':').next().unwrap_or_default().to_owned();
+            let key = label.key().to_owned();
             if !dashboard.variables.contains(&key) {
                 let choice = match dashboard.variables.as_slice() {
                     [] => "it has none".to_owned(),

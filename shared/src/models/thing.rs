@@ -88,6 +88,12 @@ impl Thing {
         Key::new(Table::Things, domain, thing)
     }
 
+    /// Whether the thing has all of these labels.
+    pub fn has_labels(&self, labels: &BTreeMap<String, String>) -> bool {
+        let mut wanted = labels.iter();
+        wanted.all(|(key, value)| self.labels.get(key) == Some(value))
+    }
+
     /// A thing with the default value in every other field.
     pub fn new(domain: Name, thing: Name) -> Self {
         Self {
@@ -263,6 +269,10 @@ pub struct Label {
 }
 
 impl Label {
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
     pub fn matches(&self, thing: &Thing) -> bool {
         thing.labels.get(&self.key) == Some(&self.value)
     }

@@ -76,19 +76,19 @@ impl<'a> Viewer<'a> {
         Ok(!self.keep_visible(vec![listed]).await?.is_empty())
     }
 
-    /// A visible alert, without the usernames, and the earlier and later events, that the caller may not see.
+    /// Removes from a visible alert the usernames that the caller may not see, and the events outside
+    /// the caller's times.
     pub fn show(&self, mut alert: Alert) -> Alert {
         let own_name = self.caller.token().actor();
-        hide_events_before(&mut alert, self.times().from, &own_name);
-        let end = self.times().to;
-        if end <= self.records.store.now() {
-            hide_events_from(&mut alert, end, &own_name);
+        let times = self.times();
+        hide_events_before(&mut alert, times.from, &own_name);
+        if times.to <= self.records.store.now() {
+            hide_events_from(&mut alert, times.to, &own_name);
         }
         let actors = [&mut alert.acked_by, &mut alert.note_by];
         for actor in actors.into_iter().flatten() {
             self.hide_username(actor);
         }
-        let times = self.times();
         alert.escalations.retain(|step| times.contains(step.at));
         alert
     }
